@@ -49,6 +49,28 @@ paths:
         required: false
         schema:
           $ref: '#/components/schemas/Name'
+      - name: flow_key
+        in: query
+        required: false
+        schema:
+          $ref: '#/components/schemas/Key'
+      - name: to
+        in: query
+        description: The name of a destination.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Name'
+      - name: parent
+        in: query
+        description: The job of which they are copies or notices.
+        required: false
+        schema:
+          type: string
+      - name: dead_reason
+        in: query
+        required: false
+        schema:
+          $ref: '#/components/schemas/DeadReason'
       - name: schedule
         in: query
         description: The name of the schedule that made the jobs.
@@ -128,6 +150,18 @@ paths:
         required: false
         schema:
           type: string
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -136,7 +170,7 @@ paths:
         required: true
       responses:
         '200':
-          description: The job that replaced the key's live one, or that `if_new` kept.
+          description: The job that replaced the key's live one, or that the terms kept.
           content:
             application/json:
               schema:
@@ -147,6 +181,8 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Job'
+        '204':
+          description: The key has had this `version`, and no job of it is kept.
         '400':
           $ref: '#/components/responses/Unreadable'
         '401':
@@ -156,9 +192,18 @@ paths:
         '408':
           $ref: '#/components/responses/TooSlow'
         '409':
-          $ref: '#/components/responses/IdempotencyKeyReused'
+          description: |-
+            The `version` is stale.
+
+            Or: The `Idempotency-Key` was used for a different request.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -234,6 +279,18 @@ paths:
           maxLength: 256
           minLength: 1
           pattern: ^[ -~]+$
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: 'Cancelled: nothing is in flight and nothing will start.'
@@ -266,6 +323,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -300,6 +359,18 @@ paths:
           maxLength: 256
           minLength: 1
           pattern: ^[ -~]+$
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -334,6 +405,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -375,6 +448,18 @@ paths:
           maxLength: 256
           minLength: 1
           pattern: ^[ -~]+$
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: The job, due now.
@@ -401,6 +486,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -513,7 +600,14 @@ paths:
         '408':
           $ref: '#/components/responses/TooSlow'
         '409':
-          $ref: '#/components/responses/IdempotencyKeyReused'
+          description: |-
+            An item's `version` is stale, and nothing was stored.
+
+            Or: The `Idempotency-Key` was used for a different request.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
         '413':
@@ -719,7 +813,7 @@ paths:
       tags:
       - bulk
       summary: Purge jobs in bulk
-      description: Erases the jobs that the filters find, with their payloads and history.
+      description: Erases the jobs that the filters find, with their payloads, history and notices.
       operationId: purge_jobs
       parameters:
       - name: Idempotency-Key
@@ -842,6 +936,18 @@ paths:
         required: false
         schema:
           type: string
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -850,7 +956,7 @@ paths:
         required: true
       responses:
         '200':
-          description: The job that replaced the key's live one, or that `if_new` kept.
+          description: The job that replaced the key's live one, or that the terms kept.
           content:
             application/json:
               schema:
@@ -861,6 +967,8 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Job'
+        '204':
+          description: The key has had this `version`, and no job of it is kept.
         '400':
           $ref: '#/components/responses/Unreadable'
         '401':
@@ -872,9 +980,18 @@ paths:
         '408':
           $ref: '#/components/responses/TooSlow'
         '409':
-          $ref: '#/components/responses/IdempotencyKeyReused'
+          description: |-
+            The `version` is stale.
+
+            Or: The `Idempotency-Key` was used for a different request.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -901,6 +1018,13 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Key'
+      - name: version
+        in: query
+        description: Remembered even if no job has the key, so that a lower one which comes late is refused.
+        required: false
+        schema:
+          type: integer
+          format: int64
       - name: Idempotency-Key
         in: header
         description: |-
@@ -912,6 +1036,18 @@ paths:
           maxLength: 256
           minLength: 1
           pattern: ^[ -~]+$
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: 'Cancelled: nothing is in flight and nothing will start.'
@@ -925,6 +1061,8 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Job'
+        '204':
+          description: No job has the key, and the `version` is remembered.
         '400':
           $ref: '#/components/responses/Unreadable'
         '401':
@@ -935,7 +1073,7 @@ paths:
           $ref: '#/components/responses/NotFound'
         '409':
           description: |-
-            The key's latest job is already delivered or dead.
+            The key's latest job is already delivered or dead, or the `version` is stale.
 
             Or: The `Idempotency-Key` was used for a different request.
           content:
@@ -944,6 +1082,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -960,7 +1100,9 @@ paths:
       tags:
       - expiries
       summary: Extend an expiry
-      description: Moves the job only if that makes it later, as a late bid does to an auction.
+      description: |-
+        Moves the job only if that makes it later, as a late bid does to an auction. A `delay`
+        counts from now.
       operationId: extend_expiry
       parameters:
       - name: key
@@ -979,6 +1121,18 @@ paths:
           maxLength: 256
           minLength: 1
           pattern: ^[ -~]+$
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -1004,7 +1158,7 @@ paths:
           $ref: '#/components/responses/TooSlow'
         '409':
           description: |-
-            An attempt has started, or the job is over.
+            An attempt has started, the job is over, `before_due` has come too late, or the `version` is stale.
 
             Or: The `Idempotency-Key` was used for a different request.
           content:
@@ -1013,6 +1167,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '410':
           $ref: '#/components/responses/JobErased'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -1122,6 +1278,26 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: dry_run
+        in: query
+        description: |-
+          Stores nothing. The answer shows what would be stored, or is 204 if that is what is there.
+          The flows and destinations that the body names need not exist yet.
+        required: false
+        schema:
+          type: boolean
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -1141,6 +1317,8 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Schedule'
+        '204':
+          description: 'In a dry run: nothing would change.'
         '400':
           $ref: '#/components/responses/Unreadable'
         '401':
@@ -1157,6 +1335,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -1184,6 +1364,18 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '204':
           description: Deleted.
@@ -1195,6 +1387,8 @@ paths:
           $ref: '#/components/responses/Forbidden'
         '404':
           $ref: '#/components/responses/NotFound'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -1218,6 +1412,18 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: The schedule, which makes no more jobs.
@@ -1233,6 +1439,8 @@ paths:
           $ref: '#/components/responses/Forbidden'
         '404':
           $ref: '#/components/responses/NotFound'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -1256,6 +1464,18 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: The schedule, which runs again from now on.
@@ -1271,6 +1491,8 @@ paths:
           $ref: '#/components/responses/Forbidden'
         '404':
           $ref: '#/components/responses/NotFound'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -1414,6 +1636,26 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: dry_run
+        in: query
+        description: |-
+          Stores nothing. The answer shows what would be stored, or is 204 if that is what is there.
+          The flows and destinations that the body names need not exist yet.
+        required: false
+        schema:
+          type: boolean
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -1433,6 +1675,8 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Flow'
+        '204':
+          description: 'In a dry run: nothing would change.'
         '400':
           $ref: '#/components/responses/Unreadable'
         '401':
@@ -1449,6 +1693,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
         '413':
           $ref: '#/components/responses/TooLarge'
         '415':
@@ -1475,6 +1721,18 @@ paths:
         required: true
         schema:
           $ref: '#/components/schemas/Name'
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
       responses:
         '204':
           description: Deleted.
@@ -1487,11 +1745,530 @@ paths:
         '404':
           $ref: '#/components/responses/NotFound'
         '409':
-          description: Waiting jobs or schedules still name the flow.
+          description: Waiting jobs, blocked keys, schedules or destinations still name the flow.
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - write
+  /v1/destinations:
+    get:
+      tags:
+      - destinations
+      summary: List destinations
+      description: By name. A list shows no secret, whatever the key's scope.
+      operationId: list_destinations
+      parameters:
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The most items to return. 100 by default.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          maximum: 1000
+          minimum: 1
+      responses:
+        '200':
+          description: A page of destinations.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DestinationList'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - read
+  /v1/destinations/{name}:
+    get:
+      tags:
+      - destinations
+      summary: Get a destination
+      operationId: get_destination
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          $ref: '#/components/schemas/Name'
+      responses:
+        '200':
+          description: The destination.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Destination'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - read
+    put:
+      tags:
+      - destinations
+      summary: Create or replace a destination
+      description: |-
+        Every attempt that starts after the answer uses it, on every node. `REDACTED` in place of a secret
+        keeps the stored one, unless that would then go to another origin.
+      operationId: put_destination
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          $ref: '#/components/schemas/Name'
+      - name: dry_run
+        in: query
+        description: |-
+          Stores nothing. The answer shows what would be stored, or is 204 if that is what is there.
+          The flows and destinations that the body names need not exist yet.
+        required: false
+        schema:
+          type: boolean
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewDestination'
+        required: true
+      responses:
+        '200':
+          description: The destination that replaced one of this name.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Destination'
+        '201':
+          description: The new destination.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Destination'
+        '204':
+          description: 'In a dry run: nothing would change.'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '409':
+          description: The tenant has as many destinations as it may.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - write
+    delete:
+      tags:
+      - destinations
+      summary: Delete a destination
+      operationId: delete_destination
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          $ref: '#/components/schemas/Name'
+      - name: If-Match
+        in: header
+        description: The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the write gets 412 if the thing exists.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Deleted.
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '409':
+          description: Waiting jobs, schedules or groups still name it.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '412':
+          $ref: '#/components/responses/PreconditionFailed'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - write
+  /v1/destinations/{name}/signing-secret/rotate:
+    post:
+      tags:
+      - destinations
+      summary: Rotate a destination's signing secret
+      description: During the overlap, the old and the new secret both sign each delivery.
+      operationId: rotate_destination_secret
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          $ref: '#/components/schemas/Name'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              oneOf:
+              - $ref: '#/components/schemas/Rotation'
+              - type: 'null'
+      responses:
+        '200':
+          description: The new secret.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SigningSecret'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - manage
+  /v1/acks/{token}/done:
+    post:
+      tags:
+      - acks
+      summary: Report that the work is done
+      description: The job is delivered. A body is the response of which `on_success` is told.
+      operationId: report_done
+      parameters:
+      - name: token
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        description: The result, of any type.
+        content:
+          application/json:
+            schema: {}
+      responses:
+        '200':
+          description: Heard, now or before.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ack'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '409':
+          description: The attempt has ended in another way.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+  /v1/acks/{token}/fail:
+    post:
+      tags:
+      - acks
+      summary: Report that the work has failed
+      operationId: report_failure
+      parameters:
+      - name: token
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              oneOf:
+              - $ref: '#/components/schemas/Failure'
+              - type: 'null'
+      responses:
+        '200':
+          description: Heard, now or before.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ack'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '409':
+          description: The attempt has ended in another way.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+  /v1/acks/{token}/extend:
+    post:
+      tags:
+      - acks
+      summary: Report that the work goes on
+      description: The deadline is then the job's `ack_within` from now.
+      operationId: extend_attempt
+      parameters:
+      - name: token
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Heard, now or before.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ack'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '409':
+          description: The attempt has ended in another way.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+  /v1/alerts:
+    get:
+      tags:
+      - alerts
+      summary: Get where alerts go
+      operationId: get_alerts
+      responses:
+        '200':
+          description: The setting.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Alerts'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          description: Alerts are off.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - read
+    put:
+      tags:
+      - alerts
+      summary: Set where alerts go
+      description: |-
+        The URL hears once of each failing origin and of its recovery, of a flow with a blocked key, and
+        of a schedule whose runs die.
+      operationId: put_alerts
+      parameters:
+      - name: dry_run
+        in: query
+        description: |-
+          Stores nothing. The answer shows what would be stored, or is 204 if that is what is there.
+          The flows and destinations that the body names need not exist yet.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewAlerts'
+        required: true
+      responses:
+        '200':
+          description: The setting.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Alerts'
+        '204':
+          description: 'In a dry run: nothing would change.'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - write
+    delete:
+      tags:
+      - alerts
+      summary: Turn alerts off
+      operationId: delete_alerts
+      responses:
+        '204':
+          description: Alerts are off.
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
         '422':
           $ref: '#/components/responses/Invalid'
         '429':
@@ -1545,7 +2322,7 @@ paths:
       tags:
       - stats
       summary: Group dead jobs
-      description: The newest 1,000 dead jobs, by origin and cause.
+      description: Every dead job, counted by origin and cause. There are at most 1,000 groups, the largest first.
       operationId: list_dead_groups
       responses:
         '200':
@@ -1757,7 +2534,9 @@ paths:
       tags:
       - secrets
       summary: Rotate the signing secret
-      description: During the overlap, the old and the new secret both sign each delivery.
+      description: |-
+        During the overlap, the old and the new secret both sign each delivery. At most five sign
+        at once, so a fifth rotation within the overlap ends the oldest secret early.
       operationId: rotate_signing_secret
       requestBody:
         content:
@@ -1824,19 +2603,48 @@ paths:
           $ref: '#/components/responses/Internal'
         '503':
           $ref: '#/components/responses/Unavailable'
+  /v1/tenants/{id}/.well-known/openid-configuration:
+    get:
+      tags:
+      - secrets
+      summary: Discover a tenant's issuer
+      operationId: get_openid_configuration
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The issuer, and where its keys are.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OpenIdConfiguration'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
   /v1/jwt-key/rotate:
     post:
       tags:
       - secrets
       summary: Rotate the JWT key
-      description: The new key signs from now on. During the overlap, the old one stays published.
+      description: |-
+        The new key signs from now on, or after `publish_for`. During the overlap, the old one stays
+        published.
       operationId: rotate_jwt_key
       requestBody:
         content:
           application/json:
             schema:
               oneOf:
-              - $ref: '#/components/schemas/Rotation'
+              - $ref: '#/components/schemas/KeyRotation'
               - type: 'null'
       responses:
         '200':
@@ -1868,6 +2676,90 @@ paths:
       security:
       - api_key:
         - manage
+  /v1/audit:
+    get:
+      tags:
+      - audit
+      summary: List the audit trail
+      operationId: list_audit
+      parameters:
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The most items to return. 100 by default.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          maximum: 1000
+          minimum: 1
+      responses:
+        '200':
+          description: A page of entries, newest first.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditList'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - manage
+  /v1/admin/audit:
+    get:
+      tags:
+      - admin
+      summary: List every tenant's audit trail
+      description: It includes the entries of deleted tenants.
+      operationId: list_all_audit
+      parameters:
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The most items to return. 100 by default.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          maximum: 1000
+          minimum: 1
+      responses:
+        '200':
+          description: A page of entries, newest first.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditList'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - admin_token: []
   /v1/admin/tenants:
     get:
       tags:
@@ -2102,6 +2994,117 @@ paths:
           $ref: '#/components/responses/Unavailable'
       security:
       - admin_token: []
+  /v1/admin/usage:
+    get:
+      tags:
+      - admin
+      summary: List tenants by load
+      description: Each page is sorted afresh, so a tenant whose figures move can stand on two pages.
+      operationId: list_usage
+      parameters:
+      - name: window
+        in: query
+        description: 'How far back `delivered` and `failed` count: a duration from 1 min to 24 h. 1 h by default.'
+        required: false
+        schema:
+          type: string
+        example: 6h
+      - name: sort
+        in: query
+        description: A count sorts the highest first. `pending` by default.
+        required: false
+        schema:
+          type: string
+          enum:
+          - name
+          - pending
+          - overdue
+          - dead
+          - delivered
+          - failed
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The most items to return. 100 by default.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          maximum: 1000
+          minimum: 1
+      responses:
+        '200':
+          description: A page of tenants, with their figures.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UsageList'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - admin_token: []
+  /v1/dev/clock:
+    post:
+      tags:
+      - dev
+      summary: Move the clock on
+      description: |-
+        Only `duehook dev` serves this. It answers once every job, retry and schedule run in that span has
+        had its turn, in order. Signatures keep the real time.
+      operationId: advance_clock
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClockChange'
+        required: true
+      responses:
+        '200':
+          description: The node's new time.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Clock'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '403':
+          $ref: '#/components/responses/Forbidden'
+        '404':
+          description: The node is not one of `duehook dev`.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          $ref: '#/components/responses/TooSlow'
+        '413':
+          $ref: '#/components/responses/TooLarge'
+        '415':
+          $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '429':
+          $ref: '#/components/responses/TooMany'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - api_key:
+        - write
   /healthz:
     get:
       tags:
@@ -2173,7 +3176,7 @@ webhooks:
       description: |-
         Sent to the job's `url` with its `method`, `headers` and payload, and signed as Standard Webhooks
         describes. The signature covers only the id, the timestamp and the body, so put what you act on
-        in the body. With `jwt`, `Authorization` holds an ES256 token that the tenant's JWKS verifies.
+        in the body. With `jwt`, `Authorization` holds a token that the tenant's JWKS verifies.
       operationId: receive_delivery
       parameters:
       - name: webhook-id
@@ -2217,6 +3220,12 @@ webhooks:
         required: false
         schema:
           type: string
+      - name: duehook-ack-url
+        in: header
+        description: 'For a job with `ack_within`: where to report after a 202. Append `/done`, `/fail` or `/extend`.'
+        required: false
+        schema:
+          type: string
       - name: traceparent
         in: header
         description: The trace context of the request that created the job, if it had one.
@@ -2232,11 +3241,11 @@ webhooks:
         required: true
       responses:
         2XX:
-          description: The job is delivered.
+          description: The job is delivered, unless it has `ack_within` and this is 202.
         '410':
           description: The job is dead at once, as `gone`.
         default:
-          description: The attempt is retried, and `Retry-After` lengthens the wait. Redirects are not followed.
+          description: The attempt is retried, and `Retry-After` lengthens the wait. With `duehook-snooze` it uses no attempt. Redirects are not followed.
   job.dead:
     post:
       tags:
@@ -2286,6 +3295,12 @@ webhooks:
         required: false
         schema:
           type: string
+      - name: duehook-ack-url
+        in: header
+        description: 'For a job with `ack_within`: where to report after a 202. Append `/done`, `/fail` or `/extend`.'
+        required: false
+        schema:
+          type: string
       - name: traceparent
         in: header
         description: The trace context of the request that created the job, if it had one.
@@ -2301,6 +3316,146 @@ webhooks:
       responses:
         2XX:
           description: The notice is delivered.
+  job.delivered:
+    post:
+      tags:
+      - webhooks
+      summary: A job has been delivered
+      description: Sent to the job's `on_success` URL. The notice is a job itself, signed and retried like any other.
+      operationId: receive_delivered_notice
+      parameters:
+      - name: webhook-id
+        in: header
+        description: The job's id. It is the same on every attempt, so use it to drop duplicates.
+        required: true
+        schema:
+          type: string
+        example: job_0djb4n8r00007
+      - name: webhook-timestamp
+        in: header
+        description: When this attempt was signed, in Unix seconds.
+        required: true
+        schema:
+          type: integer
+          format: int64
+      - name: webhook-signature
+        in: header
+        description: |-
+          `v1,` and the base64 HMAC-SHA256 of `{id}.{timestamp}.{body}`. During the overlap of a
+          rotation there are several, with spaces between them.
+        required: true
+        schema:
+          type: string
+      - name: duehook-attempt
+        in: header
+        description: Counts from 1.
+        required: true
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: duehook-run-at
+        in: header
+        required: true
+        schema:
+          $ref: '#/components/schemas/Timestamp'
+      - name: duehook-key
+        in: header
+        description: The job's key, percent-encoded, if it has one.
+        required: false
+        schema:
+          type: string
+      - name: duehook-ack-url
+        in: header
+        description: 'For a job with `ack_within`: where to report after a 202. Append `/done`, `/fail` or `/extend`.'
+        required: false
+        schema:
+          type: string
+      - name: traceparent
+        in: header
+        description: The trace context of the request that created the job, if it had one.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeliveredNotice'
+        required: true
+      responses:
+        2XX:
+          description: The notice is delivered.
+  alert:
+    post:
+      tags:
+      - webhooks
+      summary: Something is in trouble
+      description: Sent to the URL of `PUT /v1/alerts`. The alert is a job itself, signed and retried like any other.
+      operationId: receive_alert
+      parameters:
+      - name: webhook-id
+        in: header
+        description: The job's id. It is the same on every attempt, so use it to drop duplicates.
+        required: true
+        schema:
+          type: string
+        example: job_0djb4n8r00007
+      - name: webhook-timestamp
+        in: header
+        description: When this attempt was signed, in Unix seconds.
+        required: true
+        schema:
+          type: integer
+          format: int64
+      - name: webhook-signature
+        in: header
+        description: |-
+          `v1,` and the base64 HMAC-SHA256 of `{id}.{timestamp}.{body}`. During the overlap of a
+          rotation there are several, with spaces between them.
+        required: true
+        schema:
+          type: string
+      - name: duehook-attempt
+        in: header
+        description: Counts from 1.
+        required: true
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: duehook-run-at
+        in: header
+        required: true
+        schema:
+          $ref: '#/components/schemas/Timestamp'
+      - name: duehook-key
+        in: header
+        description: The job's key, percent-encoded, if it has one.
+        required: false
+        schema:
+          type: string
+      - name: duehook-ack-url
+        in: header
+        description: 'For a job with `ack_within`: where to report after a 202. Append `/done`, `/fail` or `/extend`.'
+        required: false
+        schema:
+          type: string
+      - name: traceparent
+        in: header
+        description: The trace context of the request that created the job, if it had one.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Alert'
+        required: true
+      responses:
+        2XX:
+          description: The alert is delivered.
 components:
   schemas:
     Acceptance:
@@ -2309,6 +3464,63 @@ components:
       - created
       - replaced
       - skipped
+    Ack:
+      type: object
+      required:
+      - job_id
+      - cancelled
+      - deadline
+      properties:
+        job_id:
+          type: string
+          examples:
+          - job_0djb4n8r00007
+        cancelled:
+          type: boolean
+          description: The job has been cancelled, so the receiver may stop its work.
+        deadline:
+          oneOf:
+          - $ref: '#/components/schemas/Timestamp'
+            description: By when the next report must come. Null once the attempt is over.
+          - type: 'null'
+    Alert:
+      type: object
+      description: Word of trouble, or of its end.
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        type:
+          type: string
+          description: '`origin.failing`, `origin.recovered`, `flow.blocked` or `schedule.failing`.'
+          examples:
+          - origin.failing
+        timestamp:
+          $ref: '#/components/schemas/Timestamp'
+        data:
+          type: object
+          description: Names the `origin`, the `flow` or the `schedule`.
+        text:
+          type: string
+          description: 'Only in the `slack` format: the same in words.'
+    AlertFormat:
+      type: string
+      description: '`slack` adds the `text` that Slack''s incoming webhooks show.'
+      enum:
+      - json
+      - slack
+    Alerts:
+      type: object
+      required:
+      - url
+      - format
+      properties:
+        url:
+          type: string
+          description: Userinfo reads back as `REDACTED`, and so does the path in the `slack` format.
+        format:
+          $ref: '#/components/schemas/AlertFormat'
     ApiKey:
       type: object
       description: What is known of an API key after it was shown.
@@ -2318,6 +3530,8 @@ components:
       - scope
       - hint
       - created_at
+      - expires_at
+      - last_used_at
       properties:
         id:
           type: string
@@ -2334,6 +3548,15 @@ components:
           description: The key's last four characters.
         created_at:
           $ref: '#/components/schemas/Timestamp'
+        expires_at:
+          oneOf:
+          - $ref: '#/components/schemas/Timestamp'
+          - type: 'null'
+        last_used_at:
+          oneOf:
+          - $ref: '#/components/schemas/Timestamp'
+            description: It may be a minute behind.
+          - type: 'null'
     ApiKeyList:
       type: object
       required:
@@ -2350,7 +3573,7 @@ components:
           - 'null'
     Attempt:
       type: object
-      description: One try at a delivery. It has a `status` or an `error`.
+      description: One try at a delivery. It has a `status` or an `error`, and both if a 202 came to nothing.
       required:
       - number
       - started_at
@@ -2402,9 +3625,65 @@ components:
           type:
           - string
           - 'null'
+    AuditEntry:
+      type: object
+      description: One change of a setting, or one bulk call. It holds no secret.
+      required:
+      - at
+      - tenant_id
+      - action
+      - target
+      - key_id
+      - address
+      - request_id
+      properties:
+        at:
+          $ref: '#/components/schemas/Timestamp'
+        tenant_id:
+          type: string
+          examples:
+          - ten_0djb4n8r00007
+        action:
+          type: string
+          examples:
+          - flow.put
+        target:
+          type: string
+          description: The name or id of what was changed, or a bulk call's filter and count.
+          examples:
+          - mailer
+        key_id:
+          type:
+          - string
+          - 'null'
+          description: Null if the operator did it.
+        address:
+          type:
+          - string
+          - 'null'
+          description: Where the connection came from, which behind a proxy is the proxy.
+        request_id:
+          type:
+          - string
+          - 'null'
+          description: The request's `x-request-id`.
+    AuditList:
+      type: object
+      required:
+      - items
+      - next_cursor
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditEntry'
+        next_cursor:
+          type:
+          - string
+          - 'null'
     BatchItem:
       type: object
-      description: What became of one item. `skipped` means that `if_new` found the job named here.
+      description: What became of one item. `skipped` means that `if_new`, `if_later` or `version` left its key as it was.
       required:
       - id
       - run_at
@@ -2433,6 +3712,40 @@ components:
           items:
             type: string
           description: Where an item may not mean what was intended.
+    Breaker:
+      type: object
+      required:
+      - failures
+      - probe_every
+      properties:
+        failures:
+          type: integer
+          format: int32
+          minimum: 0
+        probe_every:
+          type: string
+          examples:
+          - 30s
+    BreakerState:
+      type: object
+      required:
+      - open
+      - failures
+      - probe_at
+      properties:
+        open:
+          type: boolean
+          description: While it is open, the flow holds its jobs.
+        failures:
+          type: integer
+          format: int32
+          description: Failed attempts in a row.
+          minimum: 0
+        probe_at:
+          oneOf:
+          - $ref: '#/components/schemas/Timestamp'
+            description: When an open breaker lets the next job through.
+          - type: 'null'
     BulkChanges:
       type: object
       description: What a bulk update changes. Whatever is left out stays as it is.
@@ -2486,6 +3799,35 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Name'
           - type: 'null'
+        flow_key:
+          oneOf:
+          - $ref: '#/components/schemas/Key'
+          - type: 'null'
+        to:
+          oneOf:
+          - $ref: '#/components/schemas/Name'
+            description: The name of a destination.
+          - type: 'null'
+        parent:
+          type:
+          - string
+          - 'null'
+          description: The job of which they are copies or notices.
+        dead_reason:
+          oneOf:
+          - $ref: '#/components/schemas/DeadReason'
+          - type: 'null'
+        last_status:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        last_error:
+          type:
+          - string
+          - 'null'
+          description: The whole text, as a group of dead jobs has it.
         schedule:
           oneOf:
           - $ref: '#/components/schemas/Name'
@@ -2563,6 +3905,42 @@ components:
       - latest
       - all
       - none
+    ClientAuth:
+      type: string
+      description: 'Where the client''s id and secret go: in a Basic header, or in the form.'
+      enum:
+      - basic
+      - post
+    ClientCertificate:
+      type: object
+      description: For mutual TLS. Both are PEM, and the key reads back as `REDACTED`.
+      required:
+      - certificate
+      - key
+      properties:
+        certificate:
+          type: string
+        key:
+          type: string
+      additionalProperties: false
+    Clock:
+      type: object
+      required:
+      - now
+      properties:
+        now:
+          $ref: '#/components/schemas/Timestamp'
+    ClockChange:
+      type: object
+      required:
+      - advance
+      properties:
+        advance:
+          $ref: '#/components/schemas/Span'
+          description: Up to ten years. With 0, the call only waits for what is due.
+      additionalProperties: false
+      examples:
+      - advance: 30m
     CreatedApiKey:
       allOf:
       - $ref: '#/components/schemas/ApiKey'
@@ -2617,12 +3995,15 @@ components:
           - 'null'
         count:
           type: integer
+          format: int64
           minimum: 0
         ids:
           type: array
           items:
             type: string
-          description: Newest first, ready for a bulk call.
+          description: |-
+            Its newest job, and those among the tenant's newest 1,000 dead ones. To act on all, give the
+            fields above to a bulk call.
     DeadGroupList:
       type: object
       required:
@@ -2661,6 +4042,124 @@ components:
       - gone
       - too_late
       - address_blocked
+    DeliveredNotice:
+      type: object
+      description: Word that a job has been delivered.
+      required:
+      - type
+      - timestamp
+      - data
+      - response
+      properties:
+        type:
+          type: string
+          examples:
+          - job.delivered
+        timestamp:
+          $ref: '#/components/schemas/Timestamp'
+        data:
+          $ref: '#/components/schemas/Job'
+        response:
+          $ref: '#/components/schemas/ReceiverResponse'
+    Destination:
+      type: object
+      description: A named receiver, or a group of them. Credentials read back as `REDACTED`.
+      required:
+      - name
+      - url
+      - headers
+      - timeout
+      - retry
+      - flow
+      - jwt
+      - on_success
+      - on_failure
+      - oauth2
+      - client_certificate
+      - ca
+      - signing_secret
+      - members
+      properties:
+        name:
+          type: string
+          examples:
+          - shop
+        url:
+          type:
+          - string
+          - 'null'
+          description: Null for a group.
+          examples:
+          - https://shop.example/hooks
+        headers:
+          type: object
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+        timeout:
+          type:
+          - string
+          - 'null'
+        retry:
+          oneOf:
+          - $ref: '#/components/schemas/RetryDefaults'
+          - type: 'null'
+        flow:
+          type:
+          - string
+          - 'null'
+        jwt:
+          type: boolean
+        on_success:
+          type:
+          - string
+          - 'null'
+        on_failure:
+          type:
+          - string
+          - 'null'
+        oauth2:
+          oneOf:
+          - $ref: '#/components/schemas/OAuth2'
+          - type: 'null'
+        client_certificate:
+          oneOf:
+          - $ref: '#/components/schemas/ClientCertificate'
+          - type: 'null'
+        ca:
+          type:
+          - string
+          - 'null'
+        signing_secret:
+          type:
+          - string
+          - 'null'
+          description: Its own secret. Only a key with the `manage` scope gets the value, and never in a list.
+        members:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Null unless it is a group.
+        damaged:
+          type: boolean
+          description: What is stored cannot be read, so its jobs wait. Left out if false.
+    DestinationList:
+      type: object
+      required:
+      - items
+      - next_cursor
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Destination'
+        next_cursor:
+          type:
+          - string
+          - 'null'
     DueInterval:
       type: object
       required:
@@ -2691,10 +4190,36 @@ components:
         delay:
           oneOf:
           - $ref: '#/components/schemas/Span'
+            description: Counts from now, not from the job's `run_at`.
+          - type: 'null'
+        before_due:
+          type:
+          - boolean
+          - 'null'
+          description: Refuse once the job's `run_at` has passed, even if its webhook has not started.
+        version:
+          oneOf:
+          - $ref: '#/components/schemas/Version'
           - type: 'null'
       additionalProperties: false
       examples:
       - delay: 2m
+    Failure:
+      type: object
+      properties:
+        error:
+          type:
+          - string
+          - 'null'
+          description: Becomes the attempt's `error`, cut to 500 bytes.
+        retry:
+          type:
+          - boolean
+          - 'null'
+          description: With false, the job dies at once, as `gone`.
+      additionalProperties: false
+      examples:
+      - error: the export ran out of disk
     FieldError:
       type: object
       description: A field that was refused.
@@ -2716,10 +4241,17 @@ components:
       - name
       - origin
       - rate_per_second
+      - burst
       - concurrency
+      - per_key
+      - ordered
+      - on_dead
+      - breaker
       - paused
       - backlog
       - in_flight
+      - blocked_by
+      - breaker_state
       properties:
         name:
           type: string
@@ -2736,12 +4268,30 @@ components:
           - number
           - 'null'
           format: double
+        burst:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
         concurrency:
           type:
           - integer
           - 'null'
           format: int32
           minimum: 0
+        per_key:
+          oneOf:
+          - $ref: '#/components/schemas/KeyLimits'
+          - type: 'null'
+        ordered:
+          type: boolean
+        on_dead:
+          $ref: '#/components/schemas/OnDead'
+        breaker:
+          oneOf:
+          - $ref: '#/components/schemas/Breaker'
+          - type: 'null'
         paused:
           type: boolean
         backlog:
@@ -2752,7 +4302,17 @@ components:
         in_flight:
           type: integer
           format: int64
+          description: With the jobs whose receiver has yet to report.
           minimum: 0
+        blocked_by:
+          type: array
+          items:
+            type: string
+          description: The oldest 100 of the dead jobs that block a key. Replay or purge one to free its key.
+        breaker_state:
+          oneOf:
+          - $ref: '#/components/schemas/BreakerState'
+          - type: 'null'
     FlowList:
       type: object
       required:
@@ -2794,6 +4354,11 @@ components:
         - created_at
         - finished_at
         - schedule
+        - parent
+        - held_by
+        - ack_deadline
+        - created_by
+        - changed_by
         properties:
           id:
             type: string
@@ -2848,6 +4413,36 @@ components:
             - string
             - 'null'
             description: The schedule that made the job.
+          parent:
+            type:
+            - string
+            - 'null'
+            description: The job to a group of which this is a copy, or the job of which it is a notice.
+          held_by:
+            type:
+            - string
+            - 'null'
+            description: |-
+              Why it is due and has not started: `pause`, `rate`, `concurrency`, `breaker`, `suspension`, or
+              the id of the job ahead of it. The answer to a write leaves it null.
+          ack_deadline:
+            oneOf:
+            - $ref: '#/components/schemas/Timestamp'
+              description: By when its receiver must report, if it has answered 202.
+            - type: 'null'
+          cancelling:
+            type: boolean
+            description: It was cancelled during the attempt that is running. Left out if false.
+          created_by:
+            type:
+            - string
+            - 'null'
+            description: The id of the API key that made it.
+          changed_by:
+            type:
+            - string
+            - 'null'
+            description: The id of the API key that changed it last.
           warnings:
             type: array
             items:
@@ -2913,28 +4508,42 @@ components:
         which it was given, and lists leave it out.
       required:
       - url
+      - to
+      - path
       - method
       - headers
       - timeout
       - retry
       - max_lateness
+      - ack_within
+      - outage_grace
+      - on_success
       - on_failure
       - jwt
       - tags
       - flow
+      - flow_key
       properties:
         url:
           type: string
-          description: Userinfo reads back as `REDACTED`.
+          description: Userinfo reads back as `REDACTED`. For a group it is `duehook:destinations/` and the name.
           examples:
           - https://shop.example/hooks/order-timeout
+        to:
+          type:
+          - string
+          - 'null'
+        path:
+          type:
+          - string
+          - 'null'
         method:
           type: string
           examples:
           - POST
         headers:
           type: object
-          description: Names are in lower case. Credentials read back as `REDACTED`.
+          description: Names are in lower case. Credentials read back as `REDACTED`. A destination's are left out.
           additionalProperties:
             type: string
           propertyNames:
@@ -2954,6 +4563,18 @@ components:
           type:
           - string
           - 'null'
+        ack_within:
+          type:
+          - string
+          - 'null'
+        outage_grace:
+          type:
+          - string
+          - 'null'
+        on_success:
+          type:
+          - string
+          - 'null'
         on_failure:
           type:
           - string
@@ -2968,6 +4589,15 @@ components:
           type:
           - string
           - 'null'
+        flow_key:
+          type:
+          - string
+          - 'null'
+        inherited:
+          type: array
+          items:
+            type: string
+          description: 'With `to`: the fields that have the destination''s value, and follow it when it changes.'
         damaged:
           type: boolean
           description: |-
@@ -2975,15 +4605,12 @@ components:
             of the request are the defaults. Left out if false.
     Jwk:
       type: object
-      description: A P-256 public key.
+      description: A P-256 public key, which has `crv`, `x` and `y`, or an RSA one, which has `n` and `e`.
       required:
       - kty
-      - crv
       - alg
       - use
       - kid
-      - x
-      - y
       properties:
         kty:
           type: string
@@ -3004,6 +4631,10 @@ components:
           type: string
         y:
           type: string
+        n:
+          type: string
+        e:
+          type: string
     Jwks:
       type: object
       description: A tenant's public keys (RFC 7517), the one that signs first.
@@ -3014,6 +4645,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Jwk'
+    JwtAlgorithm:
+      type: string
+      description: What signs a tenant's JWTs.
+      enum:
+      - ES256
+      - RS256
     Key:
       type: string
       description: 'The caller''s own name for a job: 1 to 256 bytes of any text but NUL.'
@@ -3022,6 +4659,52 @@ components:
       maxLength: 256
       minLength: 1
       pattern: ^[^\x00]*$
+    KeyLimits:
+      type: object
+      required:
+      - rate_per_second
+      - burst
+      - concurrency
+      properties:
+        rate_per_second:
+          type:
+          - number
+          - 'null'
+          format: double
+        burst:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        concurrency:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+    KeyRotation:
+      type: object
+      properties:
+        overlap:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: 'How long earlier keys stay published once the new one signs: 24 h by default, at most 30 days.'
+          - type: 'null'
+        publish_for:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: How long the new key is published before it signs, so that caches have it. 0 by default.
+          - type: 'null'
+        algorithm:
+          oneOf:
+          - $ref: '#/components/schemas/JwtAlgorithm'
+            description: By default that of the current key, which is at first `ES256`.
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - algorithm: RS256
+        publish_for: 1h
     LatenessBucket:
       type: object
       description: Attempts that were later than the bucket before allows, and at most `up_to_ms` late.
@@ -3078,6 +4761,21 @@ components:
       maxLength: 128
       minLength: 1
       pattern: ^[^\x00-\x1f\x7f-\x9f]*$
+    NewAlerts:
+      type: object
+      required:
+      - url
+      properties:
+        url:
+          $ref: '#/components/schemas/Url'
+        format:
+          oneOf:
+          - $ref: '#/components/schemas/AlertFormat'
+            description: '`json` by default.'
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - url: https://shop.example/hooks/alerts
     NewApiKey:
       type: object
       properties:
@@ -3089,6 +4787,11 @@ components:
         name:
           oneOf:
           - $ref: '#/components/schemas/Name'
+          - type: 'null'
+        expires_at:
+          oneOf:
+          - $ref: '#/components/schemas/When'
+            description: From then on the key is refused. By default it never expires.
           - type: 'null'
       additionalProperties: false
       examples:
@@ -3105,6 +4808,92 @@ components:
             $ref: '#/components/schemas/NewJob'
           maxItems: 1000
       additionalProperties: false
+    NewBreaker:
+      type: object
+      description: Holds the flow's jobs while its receiver is down, and lets one through now and then.
+      properties:
+        failures:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: How many failed attempts in a row open it. 20 by default.
+          maximum: 1000000
+          minimum: 1
+        probe_every:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: From 100 ms to 24 h. 30 s by default.
+          - type: 'null'
+      additionalProperties: false
+    NewDestination:
+      type: object
+      description: |-
+        A receiver, which has a `url`, or a group, which has `members` and nothing else. A job's own
+        values win over a receiver's, and headers merge by name.
+      properties:
+        url:
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+            description: The base, to which a job's `path` is appended.
+          - type: 'null'
+        headers:
+          oneOf:
+          - $ref: '#/components/schemas/Headers'
+          - type: 'null'
+        timeout:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+          - type: 'null'
+        retry:
+          oneOf:
+          - $ref: '#/components/schemas/NewRetry'
+          - type: 'null'
+        flow:
+          oneOf:
+          - $ref: '#/components/schemas/Name'
+          - type: 'null'
+        jwt:
+          type:
+          - boolean
+          - 'null'
+        on_success:
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+          - type: 'null'
+        on_failure:
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+          - type: 'null'
+        oauth2:
+          oneOf:
+          - $ref: '#/components/schemas/NewOAuth2'
+          - type: 'null'
+        client_certificate:
+          oneOf:
+          - $ref: '#/components/schemas/ClientCertificate'
+          - type: 'null'
+        ca:
+          type:
+          - string
+          - 'null'
+          description: PEM of a private root, or of the receiver's self-signed certificate, trusted here alone.
+        signing_secret:
+          oneOf:
+          - $ref: '#/components/schemas/OwnSecret'
+          - type: 'null'
+        members:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Name'
+          description: The destinations that each get a copy of a job to this one. None may be a group.
+          maxItems: 100
+      additionalProperties: false
+      examples:
+      - timeout: 30s
+        url: https://shop.example/hooks
     NewFlow:
       type: object
       description: Limits that hold across all nodes. One that is left out is lifted.
@@ -3117,6 +4906,14 @@ components:
           description: How many attempts may start each second.
           maximum: 1000000
           minimum: 0.00001
+        burst:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: 'With a rate: how many starts the flow may save up while it is idle. 1 by default.'
+          maximum: 1000000
+          minimum: 1
         concurrency:
           type:
           - integer
@@ -3125,6 +4922,23 @@ components:
           description: How many attempts may be in flight.
           maximum: 1000000
           minimum: 1
+        per_key:
+          oneOf:
+          - $ref: '#/components/schemas/NewKeyLimits'
+          - type: 'null'
+        ordered:
+          type:
+          - boolean
+          - 'null'
+          description: The jobs of one `flow_key` run one at a time, by `run_at` and then by acceptance.
+        on_dead:
+          oneOf:
+          - $ref: '#/components/schemas/OnDead'
+          - type: 'null'
+        breaker:
+          oneOf:
+          - $ref: '#/components/schemas/NewBreaker'
+          - type: 'null'
         paused:
           type:
           - boolean
@@ -3142,11 +4956,22 @@ components:
     NewJob:
       type: object
       description: A request to send later. With neither `run_at` nor `delay` it is due now.
-      required:
-      - url
       properties:
         url:
-          $ref: '#/components/schemas/Url'
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+            description: Where to send it. Give this or `to`.
+          - type: 'null'
+        to:
+          oneOf:
+          - $ref: '#/components/schemas/Name'
+            description: 'In place of `url`: the name of a destination, whose values stand in for any left out.'
+          - type: 'null'
+        path:
+          oneOf:
+          - $ref: '#/components/schemas/Path'
+            description: 'With `to`: what to append to the destination''s URL.'
+          - type: 'null'
         run_at:
           oneOf:
           - $ref: '#/components/schemas/When'
@@ -3174,6 +4999,15 @@ components:
           - boolean
           - 'null'
           description: 'With a key: if any kept job has it, live or finished, change nothing and answer with it.'
+        if_later:
+          type:
+          - boolean
+          - 'null'
+          description: 'With a key: if a live job has it, replace that one only if this is later.'
+        version:
+          oneOf:
+          - $ref: '#/components/schemas/Version'
+          - type: 'null'
         method:
           oneOf:
           - $ref: '#/components/schemas/Method'
@@ -3198,7 +5032,7 @@ components:
         timeout:
           oneOf:
           - $ref: '#/components/schemas/Span'
-            description: For one attempt, from connect to last byte. 15 s by default, at most 5 min.
+            description: For one attempt, from connect to last byte. 15 s by default, at most 2 h.
           - type: 'null'
         retry:
           oneOf:
@@ -3209,6 +5043,21 @@ components:
           - $ref: '#/components/schemas/Span'
             description: 'No attempt starts later than this after `run_at` or a replay: the job dies instead.'
           - type: 'null'
+        ack_within:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: Lets the receiver answer 202, and report at `duehook-ack-url` within this, up to 24 h.
+          - type: 'null'
+        outage_grace:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: After an outage of the API since the job was set, it waits this long before it starts.
+          - type: 'null'
+        on_success:
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+            description: Gets a signed `job.delivered` notice, with the receiver's response.
+          - type: 'null'
         on_failure:
           oneOf:
           - $ref: '#/components/schemas/Url'
@@ -3218,7 +5067,7 @@ components:
           type:
           - boolean
           - 'null'
-          description: 'Adds an ES256 token to each delivery, as `Authorization: Bearer`.'
+          description: 'Adds a JWT to each delivery, as `Authorization: Bearer`.'
         tags:
           type:
           - array
@@ -3232,12 +5081,71 @@ components:
           - $ref: '#/components/schemas/Name'
             description: The flow that paces the job.
           - type: 'null'
+        flow_key:
+          oneOf:
+          - $ref: '#/components/schemas/Key'
+            description: Such as a customer's id. The flow's `per_key` and `ordered` hold for each key apart.
+          - type: 'null'
       additionalProperties: false
       examples:
       - delay: 30m
         json:
           order: 42
         url: https://shop.example/hooks/order-timeout
+    NewKeyLimits:
+      type: object
+      description: Limits for each `flow_key` apart, within the flow's own.
+      properties:
+        rate_per_second:
+          type:
+          - number
+          - 'null'
+          format: double
+          maximum: 1000000
+          minimum: 0.00001
+        burst:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          maximum: 1000000
+          minimum: 1
+        concurrency:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          maximum: 1000000
+          minimum: 1
+      additionalProperties: false
+    NewOAuth2:
+      type: object
+      description: OAuth 2.0's client-credentials grant. Each delivery carries its token.
+      required:
+      - token_url
+      - client_id
+      - client_secret
+      properties:
+        token_url:
+          $ref: '#/components/schemas/Url'
+        client_id:
+          type: string
+        client_secret:
+          type: string
+        scope:
+          type:
+          - string
+          - 'null'
+        audience:
+          type:
+          - string
+          - 'null'
+        client_auth:
+          oneOf:
+          - $ref: '#/components/schemas/ClientAuth'
+            description: '`basic` by default.'
+          - type: 'null'
+      additionalProperties: false
     NewRetry:
       type: object
       description: How often and how soon a failed delivery is tried again. Each wait varies by up to a fifth.
@@ -3272,11 +5180,22 @@ components:
     NewSchedule:
       type: object
       description: A request to send again and again, by `cron` or `every`.
-      required:
-      - url
       properties:
         url:
-          $ref: '#/components/schemas/Url'
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+            description: Where to send it. Give this or `to`.
+          - type: 'null'
+        to:
+          oneOf:
+          - $ref: '#/components/schemas/Name'
+            description: 'In place of `url`: the name of a destination, whose values stand in for any left out.'
+          - type: 'null'
+        path:
+          oneOf:
+          - $ref: '#/components/schemas/Path'
+            description: 'With `to`: what to append to the destination''s URL.'
+          - type: 'null'
         cron:
           type:
           - string
@@ -3314,6 +5233,14 @@ components:
           - boolean
           - 'null'
           description: Left out, it stays as it is.
+        inherited:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: As an answer has it. Each field named here whose value is unchanged follows the destination.
+          maxItems: 16
         method:
           oneOf:
           - $ref: '#/components/schemas/Method'
@@ -3338,7 +5265,7 @@ components:
         timeout:
           oneOf:
           - $ref: '#/components/schemas/Span'
-            description: For one attempt, from connect to last byte. 15 s by default, at most 5 min.
+            description: For one attempt, from connect to last byte. 15 s by default, at most 2 h.
           - type: 'null'
         retry:
           oneOf:
@@ -3349,6 +5276,21 @@ components:
           - $ref: '#/components/schemas/Span'
             description: 'No attempt starts later than this after `run_at` or a replay: the job dies instead.'
           - type: 'null'
+        ack_within:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: Lets the receiver answer 202, and report at `duehook-ack-url` within this, up to 24 h.
+          - type: 'null'
+        outage_grace:
+          oneOf:
+          - $ref: '#/components/schemas/Span'
+            description: After an outage of the API since the job was set, it waits this long before it starts.
+          - type: 'null'
+        on_success:
+          oneOf:
+          - $ref: '#/components/schemas/Url'
+            description: Gets a signed `job.delivered` notice, with the receiver's response.
+          - type: 'null'
         on_failure:
           oneOf:
           - $ref: '#/components/schemas/Url'
@@ -3358,7 +5300,7 @@ components:
           type:
           - boolean
           - 'null'
-          description: 'Adds an ES256 token to each delivery, as `Authorization: Bearer`.'
+          description: 'Adds a JWT to each delivery, as `Authorization: Bearer`.'
         tags:
           type:
           - array
@@ -3371,6 +5313,11 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Name'
             description: The flow that paces the job.
+          - type: 'null'
+        flow_key:
+          oneOf:
+          - $ref: '#/components/schemas/Key'
+            description: Such as a customer's id. The flow's `per_key` and `ordered` hold for each key apart.
           - type: 'null'
       additionalProperties: false
       examples:
@@ -3387,6 +5334,68 @@ components:
       additionalProperties: false
       examples:
       - name: shop
+    OAuth2:
+      type: object
+      required:
+      - token_url
+      - client_id
+      - client_secret
+      - scope
+      - audience
+      - client_auth
+      properties:
+        token_url:
+          type: string
+        client_id:
+          type: string
+        client_secret:
+          type: string
+          examples:
+          - REDACTED
+        scope:
+          type:
+          - string
+          - 'null'
+        audience:
+          type:
+          - string
+          - 'null'
+        client_auth:
+          $ref: '#/components/schemas/ClientAuth'
+    OnDead:
+      type: string
+      description: |-
+        What becomes of a key in an ordered flow when one of its jobs dies: it goes on, or it waits
+        until that job is replayed or purged.
+      enum:
+      - skip
+      - block
+    OpenIdConfiguration:
+      type: object
+      description: What a gateway reads to find a tenant's keys, as OpenID Connect Discovery describes it.
+      required:
+      - issuer
+      - jwks_uri
+      - response_types_supported
+      - subject_types_supported
+      - id_token_signing_alg_values_supported
+      properties:
+        issuer:
+          type: string
+        jwks_uri:
+          type: string
+        response_types_supported:
+          type: array
+          items:
+            type: string
+        subject_types_supported:
+          type: array
+          items:
+            type: string
+        id_token_signing_alg_values_supported:
+          type: array
+          items:
+            $ref: '#/components/schemas/JwtAlgorithm'
     Origin:
       type: string
       description: A URL's scheme, host and port.
@@ -3415,6 +5424,19 @@ components:
           type: integer
           format: int64
           minimum: 0
+    OwnSecret:
+      oneOf:
+      - type: boolean
+      - type: string
+      description: A `whsec_…` that signs in place of the tenant's secret, or true to keep one or have one made.
+    Path:
+      type: string
+      description: |-
+        A path or a query to append to a destination's URL. It starts with `/` or `?`, and cannot lead
+        above that URL.
+      examples:
+      - /order-timeout?v=2
+      maxLength: 8000
     Problem:
       type: object
       description: Why a request was not served (RFC 9457).
@@ -3471,6 +5493,31 @@ components:
           - boolean
           - 'null'
           description: Null where no Redis is configured.
+    ReceiverResponse:
+      type: object
+      description: What the receiver answered, or reported as done.
+      required:
+      - status
+      - headers
+      - body_base64
+      - truncated
+      properties:
+        status:
+          type: integer
+          format: int32
+          minimum: 0
+        headers:
+          type: object
+          description: Names are in lower case, and repeated values are joined by commas. Cookies are left out.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+        body_base64:
+          type: string
+          description: Up to 1 MiB of the body, as it came.
+        truncated:
+          type: boolean
     Retry:
       type: object
       description: How often and how soon a failed delivery is tried again.
@@ -3495,6 +5542,34 @@ components:
           type: string
           examples:
           - 1h
+    RetryDefaults:
+      type: object
+      description: The parts of a retry policy that a destination gives.
+      required:
+      - max_attempts
+      - initial_delay
+      - multiplier
+      - max_delay
+      properties:
+        max_attempts:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        initial_delay:
+          type:
+          - string
+          - 'null'
+        multiplier:
+          type:
+          - number
+          - 'null'
+          format: double
+        max_delay:
+          type:
+          - string
+          - 'null'
     Rotation:
       type: object
       properties:
@@ -3595,10 +5670,16 @@ components:
       type: object
       required:
       - signing_secret
+      - overlaps
       properties:
         signing_secret:
           type: string
           description: Starts with `whsec_`. Any Standard Webhooks library verifies deliveries with it.
+        overlaps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Timestamp'
+          description: When each earlier secret stops signing, the newest first. At most four sign beside this one.
     SkippedJob:
       type: object
       required:
@@ -3802,6 +5883,71 @@ components:
       examples:
       - https://shop.example/hooks/order-timeout
       maxLength: 8192
+    Usage:
+      type: object
+      required:
+      - tenant_id
+      - name
+      - suspended
+      - pending
+      - overdue
+      - dead
+      - delivered
+      - failed
+      properties:
+        tenant_id:
+          type: string
+          examples:
+          - ten_0djb4n8r00007
+        name:
+          type: string
+        suspended:
+          type: boolean
+        pending:
+          type: integer
+          format: int64
+          description: Jobs with attempts ahead of them.
+          minimum: 0
+        overdue:
+          type: integer
+          format: int64
+          description: Jobs that have been due for a second and have not started. All tenants' oldest million count.
+          minimum: 0
+        dead:
+          type: integer
+          format: int64
+          minimum: 0
+        delivered:
+          type: integer
+          format: int64
+          minimum: 0
+        failed:
+          type: integer
+          format: int64
+          description: Attempts that failed, whether or not another followed.
+          minimum: 0
+    UsageList:
+      type: object
+      required:
+      - items
+      - next_cursor
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Usage'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+    Version:
+      type: integer
+      format: int64
+      description: |-
+        A whole number that rises with each change on the caller's side, such as a row's version. The
+        write applies only if it is higher than every version that its key has had.
+      examples:
+      - 7
     When:
       type:
       - string
@@ -3846,6 +5992,12 @@ components:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/Problem'
+    PreconditionFailed:
+      description: '`If-Match` or `If-None-Match` does not hold, and nothing was changed.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
     TooLarge:
       description: The body, or the payload in it, is too large.
       content:
@@ -3870,7 +6022,7 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Unauthorized:
-      description: The key or token is missing, unknown or revoked.
+      description: The key or token is missing, unknown, revoked or expired.
       content:
         application/problem+json:
           schema:
@@ -3917,7 +6069,15 @@ tags:
 - name: schedules
   description: Recurring jobs.
 - name: flows
-  description: A rate, a concurrency and a pause for a group of jobs.
+  description: Limits, an order and a pause for a group of jobs.
+- name: destinations
+  description: Named receivers, and groups of them.
+- name: acks
+  description: How a receiver that has answered 202 reports.
+- name: alerts
+  description: Where a tenant hears of trouble.
+- name: audit
+  description: Who changed what.
 - name: stats
   description: A tenant's figures.
 - name: keys
@@ -3928,5 +6088,7 @@ tags:
   description: Tenants, for the operator.
 - name: node
   description: Health, metrics and this document.
+- name: dev
+  description: What only `duehook dev` serves.
 - name: webhooks
   description: What duehook sends.

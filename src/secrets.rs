@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::encoding::{AsDer, Pkcs8V1Der};
+use aws_lc_rs::rsa;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use x509_cert::der::{AnyRef, Decode};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SecretError {
@@ -22,7 +25,17 @@ pub enum SecretError {
 /// Encrypts what the store keeps. The cipher is AES-256-GCM-SIV, because one key seals billions of
 /// jobs, and plain GCM is only safe for 2^32 random nonces.
 #[derive(Clone)]
-pub struct MasterKey(Arc<LessSafeKey>);
+pub struct MasterKey {
+    current: Arc<Cipher>,
+    /// It opens what the current one does not, and seals nothing.
+    previous: Option<Arc<Cipher>>,
+}
+
+struct Cipher {
+    key: LessSafeKey,
+    /// Tells it from other keys, and gives nothing of it away.
+    name: String,
+}
 
 impl FromStr for MasterKey {
     type Err = SecretError;
@@ -31,29 +44,52 @@ impl FromStr for MasterKey {
         let bytes = STANDARD.decode(base64.trim()).map_err(|_| SecretError::MalformedKey)?;
         let key =
             UnboundKey::new(&AES_256_GCM_SIV, &bytes).map_err(|_| SecretError::MalformedKey)?;
-        Ok(Self(Arc::new(LessSafeKey::new(key))))
+        let name = format!("key {}", STANDARD.encode(&sha256(&sha256(&bytes))[..9]));
+        Ok(Self { current: Arc::new(Cipher { key: LessSafeKey::new(key), name }), previous: None })
     }
 }
 
 impl MasterKey {
+    pub fn after(self, previous: Option<Self>) -> Self {
+        let previous = previous.map(|key| key.current).filter(|old| old.name != self.current.name);
+        Self { previous, ..self }
+    }
+
+    /// Those of the current and of the previous key.
+    pub fn names(&self) -> [Option<String>; 2] {
+        [Some(&self.current), self.previous.as_ref()].map(|cipher| Some(cipher?.name.clone()))
+    }
+
     /// Returns nonce, ciphertext and tag. The result opens only for the same `owner`, so a sealed
     /// value that is copied into another tenant's row is useless there.
     pub fn seal(&self, owner: i64, mut plain: Vec<u8>) -> Result<Vec<u8>, SecretError> {
         let nonce: [u8; NONCE_LEN] = rand::random();
         let owner = Aad::from(owner.to_be_bytes());
-        self.0
+        (self.current.key)
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), owner, &mut plain)
             .map_err(|_| SecretError::Library)?;
         Ok([&nonce[..], &plain].concat())
     }
 
     pub fn open(&self, owner: i64, sealed: &[u8]) -> Result<Vec<u8>, SecretError> {
-        let (nonce, cipher) = sealed.split_first_chunk().ok_or(SecretError::Unsealable)?;
+        let mut ciphers = std::iter::once(&self.current).chain(&self.previous);
+        ciphers.find_map(|cipher| cipher.open(owner, sealed)).ok_or(SecretError::Unsealable)
+    }
+
+    /// Whether it is the current key that opens this.
+    pub fn has_sealed(&self, owner: i64, sealed: &[u8]) -> bool {
+        self.current.open(owner, sealed).is_some()
+    }
+}
+
+impl Cipher {
+    fn open(&self, owner: i64, sealed: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, cipher) = sealed.split_first_chunk()?;
         let (nonce, mut buffer) = (Nonce::assume_unique_for_key(*nonce), cipher.to_vec());
-        let plain = self.0.open_in_place(nonce, Aad::from(owner.to_be_bytes()), &mut buffer);
-        let length = plain.map_err(|_| SecretError::Unsealable)?.len();
+        let plain = self.key.open_in_place(nonce, Aad::from(owner.to_be_bytes()), &mut buffer);
+        let length = plain.ok()?.len();
         buffer.truncate(length);
-        Ok(buffer)
+        Some(buffer)
     }
 }
 
@@ -88,6 +124,20 @@ pub fn new_jwt_key() -> Result<Vec<u8>, SecretError> {
     let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING);
     let document = pair.map_err(|_| SecretError::Library)?.to_pkcs8v1();
     Ok(document.map_err(|_| SecretError::Library)?.as_ref().to_vec())
+}
+
+/// A 2048-bit RSA private key as PKCS #1. Making one takes about a tenth of a second.
+pub fn new_rsa_key() -> Result<Vec<u8>, SecretError> {
+    let pair = rsa::KeyPair::generate(rsa::KeySize::Rsa2048).map_err(|_| SecretError::Library)?;
+    let pkcs8: Pkcs8V1Der<'_> = pair.as_der().map_err(|_| SecretError::Library)?;
+    // PKCS #8 is a version, an algorithm and the key itself.
+    let parts = Vec::<AnyRef<'_>>::from_der(pkcs8.as_ref()).map_err(|_| SecretError::Library)?;
+    Ok(parts.get(2).ok_or(SecretError::Library)?.value().to_vec())
+}
+
+/// The bytes of a secret that a caller gave in the form of [`show_signing_secret`].
+pub fn read_signing_secret(text: &str) -> Option<Vec<u8>> {
+    STANDARD.decode(text.strip_prefix("whsec_")?).ok()
 }
 
 #[cfg(test)]

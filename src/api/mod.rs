@@ -26,8 +26,9 @@ use crate::model::http_url::Guard;
 
 pub struct ApiConfig {
     pub admin_token: String,
-    /// Without it, as on a worker, only health and metrics are served.
+    /// Without it, as on a worker, only health, metrics and receivers' reports are served.
     pub serve_api: bool,
+    pub has_test_clock: bool,
 }
 
 pub fn router(engine: Engine, config: ApiConfig) -> Router {
@@ -37,9 +38,10 @@ pub fn router(engine: Engine, config: ApiConfig) -> Router {
             .route("/openapi.json", document)
             .merge(dashboard::router().into())
     } else {
-        routes::node::routes()
+        routes::node::routes().merge(routes::acks::routes())
     };
-    let state = ApiState::new(engine.clone(), AdminToken::new(&config.admin_token));
+    let state =
+        ApiState::new(engine.clone(), AdminToken::new(&config.admin_token), config.has_test_clock);
     with_fallbacks(routes.with_state(Arc::new(state)).into())
         .layer(from_fn_with_state(engine, observe::observe))
 }
@@ -62,9 +64,5 @@ fn with_fallbacks(router: Router) -> Router {
             let detail = format!("this route does not take {method}: see the Allow header");
             Problem::new(Code::MethodNotAllowed, detail)
         })
-        .fallback(async || {
-            let detail = "this node serves no such route: see /openapi.yaml on a node with the \
-                          `api` role, and write a `/` inside a key as %2F";
-            Problem::new(Code::UnknownRoute, detail)
-        })
+        .fallback(async || Problem::unknown_route())
 }

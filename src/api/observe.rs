@@ -12,11 +12,12 @@ use tracing::field::Empty;
 use super::problem::Fault;
 use crate::engine::Engine;
 
-const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_REQUEST_ID_BYTES: usize = 128;
 
 /// Logs hold the route's template and never the path, whose keys are the caller's data.
-pub async fn observe(State(engine): State<Engine>, request: Request, next: Next) -> Response {
+pub async fn observe(State(engine): State<Engine>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let id = request_id(request.headers().get(REQUEST_ID));
     let method = request.method().clone();
@@ -27,11 +28,21 @@ pub async fn observe(State(engine): State<Engine>, request: Request, next: Next)
     // The extractor that checks the API key fills in the tenant.
     let span = tracing::debug_span!("request", request_id, %method, route, tenant_id = Empty);
 
+    request.headers_mut().insert(REQUEST_ID, id.clone());
+    let given = request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok());
+    let traced = route.starts_with("/v").then(|| engine.traces().start(given)).flatten();
+    // The jobs that it makes then descend from this span.
+    if let Some(own) = traced.as_ref().and_then(|traced| traced.traceparent().try_into().ok()) {
+        request.headers_mut().insert(TRACEPARENT, own);
+    }
     let mut response = next.run(request).instrument(span.clone()).await;
 
     let _entered = span.enter();
     let (status, took) = (response.status().as_u16(), started.elapsed());
     engine.metrics().request(method.as_str(), route, status, took);
+    traced
+        .into_iter()
+        .for_each(|traced| engine.traces().end_request(traced, method.as_str(), route, status));
     match response.extensions().get() {
         Some(Fault::Internal(cause)) => {
             tracing::error!(request_id, %method, route, status, cause, "request failed");

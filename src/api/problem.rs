@@ -65,15 +65,32 @@ impl Problem {
         }
     }
 
-    /// Converts an engine error. `flow_pointer` finds the `flow` field of the nth job in the body.
-    pub fn of_write(error: engine::Error, flow_pointer: impl Fn(usize) -> String) -> Self {
+    pub fn unknown_route() -> Self {
+        let detail = "this node serves no such route: see /openapi.yaml on a node with the `api` role, \
+                      and write a `/` inside a key as %2F";
+        Self::new(Code::UnknownRoute, detail)
+    }
+
+    /// Converts an engine error. `pointer` finds a field of the nth job in the body.
+    pub fn of_write(error: engine::Error, pointer: impl Fn(usize, &str) -> String) -> Self {
+        let blaming = |refusal, items: &[usize], field, others: &str| {
+            let details =
+                std::iter::once(format!("{refusal}")).chain(std::iter::repeat(others.to_owned()));
+            let errors = items
+                .iter()
+                .zip(details)
+                .map(|(&item, detail)| Invalid::new(pointer(item, field), detail));
+            Self { errors: errors.collect(), ..Self::refused(refusal) }
+        };
         match &error {
             engine::Error::Refused(refusal @ Refusal::UnknownFlow { items, .. }) => {
-                let details = std::iter::once(refusal.to_string())
-                    .chain(std::iter::repeat_with(|| "there is no such flow".to_owned()));
-                let pointers = items.iter().map(|&item| flow_pointer(item));
-                let errors = pointers.zip(details).map(|(at, detail)| Invalid::new(at, detail));
-                Self { errors: errors.collect(), ..Self::new(Code::UnknownFlow, refusal) }
+                blaming(refusal, items, "flow", "there is no such flow")
+            }
+            engine::Error::Refused(refusal @ Refusal::UnknownDestination { items, .. }) => {
+                blaming(refusal, items, "to", "there is no such destination")
+            }
+            engine::Error::Refused(refusal @ Refusal::StaleVersion { item, .. }) => {
+                blaming(refusal, &[*item], "version", "")
             }
             engine::Error::Refused(refusal) => Self::refused(refusal),
             engine::Error::Unavailable(cause) | engine::Error::Unusable(cause) => Self {
@@ -92,6 +109,13 @@ impl Problem {
             Refusal::RateLimited { retry_after, .. } => {
                 return Self { retry_after: *retry_after, ..Self::new(Code::RateLimited, refusal) };
             }
+            Refusal::Invalid(invalid) => return invalid.clone().into(),
+            Refusal::UnknownDestination { .. } => Code::UnknownDestination,
+            Refusal::DestinationInUse(_) => Code::DestinationInUse,
+            Refusal::PreconditionFailed(_) => Code::PreconditionFailed,
+            Refusal::StaleVersion { .. } => Code::StaleVersion,
+            Refusal::AlreadyDue => Code::AlreadyDue,
+            Refusal::AttemptOver => Code::AttemptOver,
             Refusal::UnknownApiKey => Code::Unauthorized,
             Refusal::Suspended => Code::TenantSuspended,
             Refusal::TooManyPendingJobs(_) => Code::TooManyPendingJobs,
@@ -105,7 +129,9 @@ impl Problem {
             Refusal::UnknownFlow { .. } => Code::UnknownFlow,
             Refusal::OriginTaken(_) => Code::OriginTaken,
             Refusal::FlowInUse => Code::FlowInUse,
-            Refusal::TwoAuthorizations | Refusal::HeadersTooLarge => Code::InvalidRequest,
+            Refusal::HasDestination | Refusal::TwoAuthorizations | Refusal::HeadersTooLarge => {
+                Code::InvalidRequest
+            }
         };
         Self::new(code, refusal)
     }
@@ -113,7 +139,7 @@ impl Problem {
 
 impl From<engine::Error> for Problem {
     fn from(error: engine::Error) -> Self {
-        Self::of_write(error, |_| "/flow".to_owned())
+        Self::of_write(error, |_, field| format!("/{field}"))
     }
 }
 
@@ -214,14 +240,20 @@ codes! {
     IdempotencyKeyReused = "idempotency_key_reused", CONFLICT;
     OriginTaken = "origin_taken", CONFLICT;
     FlowInUse = "flow_in_use", CONFLICT;
+    DestinationInUse = "destination_in_use", CONFLICT;
+    StaleVersion = "stale_version", CONFLICT;
+    AlreadyDue = "already_due", CONFLICT;
+    AttemptOver = "attempt_over", CONFLICT;
     LimitReached = "limit_reached", CONFLICT;
     Damaged = "damaged", CONFLICT;
     JobErased = "job_erased", GONE;
+    PreconditionFailed = "precondition_failed", PRECONDITION_FAILED;
     TooLarge = "too_large", PAYLOAD_TOO_LARGE;
     UnsupportedEncoding = "unsupported_encoding", UNSUPPORTED_MEDIA_TYPE;
     InvalidRequest = "invalid_request", UNPROCESSABLE_ENTITY;
     AddressBlocked = "address_blocked", UNPROCESSABLE_ENTITY;
     UnknownFlow = "unknown_flow", UNPROCESSABLE_ENTITY;
+    UnknownDestination = "unknown_destination", UNPROCESSABLE_ENTITY;
     RateLimited = "rate_limited", TOO_MANY_REQUESTS;
     TooManyPendingJobs = "too_many_pending_jobs", TOO_MANY_REQUESTS;
     Internal = "internal", INTERNAL_SERVER_ERROR;

@@ -1,6 +1,6 @@
 //! Successful answers.
 
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -32,9 +32,23 @@ pub fn upserted(created: bool, value: impl Serialize) -> Answer {
     json(if created { StatusCode::CREATED } else { StatusCode::OK }, value)
 }
 
+/// For a dry run: 204 if the write would change nothing.
+pub fn preview(is_new: bool, is_same: bool, value: impl Serialize) -> Answer {
+    if is_same { no_content() } else { upserted(is_new, value) }
+}
+
 /// An answer that holds a secret, which no cache may keep.
 pub fn secret(status: StatusCode, value: impl Serialize) -> Answer {
     Ok(([(CACHE_CONTROL, "no-store")], json(status, value)?).into_response())
+}
+
+/// Adds the `ETag` that `If-Match` compares.
+pub fn tagged(tag: String, answer: Answer) -> Answer {
+    let mut response = answer?;
+    response
+        .headers_mut()
+        .insert(ETAG, format!("\"{tag}\"").try_into().map_err(Problem::internal)?);
+    Ok(response)
 }
 
 pub fn no_content() -> Answer {

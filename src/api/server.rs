@@ -2,7 +2,7 @@
 //! timeouts, no bound on connections and no deadline for its shutdown.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -88,10 +88,10 @@ impl Server {
                 biased;
                 () = stop.cancelled() => break,
                 Some(_) = open.join_next() => {}
-                stream = accept(&self.listener), if open.len() < self.limits.connections => {
+                (stream, peer) = accept(&self.listener), if open.len() < self.limits.connections => {
                     let tls = self.identity.as_mut().map(Identity::acceptor);
                     let (router, stop) = (router.clone(), stop.child_token());
-                    open.spawn(Connection { router, stop, limits: self.limits }.run(stream, tls));
+                    open.spawn(Connection { router, stop, limits: self.limits, peer }.run(stream, tls));
                 }
             }
         }
@@ -103,11 +103,11 @@ impl Server {
 }
 
 /// No error ends the server: one concerns a single client, or a shortage of files that will pass.
-async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener) -> (TcpStream, Peer) {
     use io::ErrorKind::{ConnectionAborted, ConnectionReset};
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => return stream,
+            Ok((stream, from)) => return (stream, Peer(from.ip())),
             Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
             Err(error) => {
                 warn!(%error, "cannot accept a connection");
@@ -117,8 +117,13 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
+/// The address from which a request came. It travels in the request.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
 struct Connection {
     router: Router,
+    peer: Peer,
     stop: CancellationToken,
     limits: ServerLimits,
 }
@@ -137,7 +142,8 @@ impl Connection {
 
     async fn speak_http(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let (router, has_spoken) = (TowerToHyperService::new(self.router), AtomicBool::new(false));
-        let service = service_fn(|request| {
+        let service = service_fn(|mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(self.peer);
             has_spoken.store(true, Relaxed);
             router.call(request)
         });

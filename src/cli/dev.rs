@@ -34,6 +34,7 @@ const SAMPLE_BODY: &str = r#"{"type": "order.expired", "order": 42}"#;
 
 pub async fn run(mut args: NodeArgs) -> Result<()> {
     check(&args.settings)?;
+    args.settings.has_test_clock = true;
     args.settings.delivery.allow_nets.extend(LOOPBACK.iter().flat_map(|net| net.parse::<IpNet>()));
     let bind =
         |port| Server::bind((Ipv4Addr::LOCALHOST, port).into(), None, ServerLimits::default());
@@ -80,7 +81,7 @@ async fn demonstrate(node: &Node, receiver: Server, data_dir: &DataDir) -> Resul
            API reference   {api}/docs\n"
     ));
     let (job, _) = node.engine.create(&tenant, sample(&node.engine, &hook)?, None).await?;
-    let sample = job.progress.id.to_string();
+    let sample = job.context("the sample job was not stored")?.progress.id.to_string();
     say(format_args!("Scheduled {sample}, due in {} s.\n", SAMPLE_DELAY.as_secs()));
     while let Some(webhook) = arrivals.recv().await {
         say(&webhook);
@@ -106,7 +107,7 @@ async fn sign_in(engine: &Engine, data_dir: &DataDir) -> Result<(Tenant, String)
     let (tenant, api_key) = match first_tenant(engine).await? {
         Some(tenant) => {
             let name = Some("dev".to_owned());
-            let (_, api_key) = engine.create_api_key(tenant.id, Scope::Manage, name).await?;
+            let (_, api_key) = engine.create_api_key(tenant.id, Scope::Manage, name, None).await?;
             (tenant, api_key)
         }
         None => {

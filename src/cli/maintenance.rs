@@ -54,7 +54,7 @@ impl CopyTo {
             "there is no database in {}: check --data-dir",
             folder.display()
         );
-        let key = storage.master_key()?;
+        let key = storage.sealing()?;
         let source = Store::sqlite(folder, key.clone()).await?;
         let schema = storage.database_schema.as_deref();
         let target = Store::postgres(&self.to, schema, &storage.service_tls(), key).await;

@@ -4,6 +4,7 @@ mod dev;
 mod doctor;
 mod maintenance;
 mod process;
+mod reseal;
 mod serve;
 mod signals;
 
@@ -43,6 +44,8 @@ enum Command {
     Backup(maintenance::Backup),
     /// Move a stopped embedded installation into an empty PostgreSQL database
     Copy(maintenance::CopyTo),
+    /// Encrypt what is stored with the current master key, beside running nodes or not
+    Reseal(reseal::Reseal),
     #[command(flatten)]
     Client(Box<client::Command>),
 }
@@ -55,6 +58,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args.settings).await,
             Self::Backup(backup) => backup.run(),
             Self::Copy(copy) => copy.run().await,
+            Self::Reseal(reseal) => reseal.run().await,
             Self::Client(command) => command.run(Cli::command).await,
         }
     }

@@ -28,7 +28,7 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 /// Ends a connection whose receiver answered and then stopped reading, which no attempt's timeout
 /// covers. It is longer than any of those, so that a receiver may be slow to read.
 #[cfg(target_os = "linux")]
-const UNREAD_TIMEOUT: Duration = Duration::from_mins(6);
+const UNREAD_TIMEOUT: Duration = Duration::from_mins(121);
 
 #[derive(Clone)]
 pub struct Dialler {
@@ -63,11 +63,16 @@ impl Dialler {
         Some(Self { way: Way::Through(proxy), tls })
     }
 
+    /// The same, but for how it speaks TLS to receivers.
+    pub fn with_tls(&self, tls: ClientConfig) -> Self {
+        Self { way: self.way.clone(), tls: tls.into() }
+    }
+
     /// The same, but over TLS it lets the receiver choose between HTTP/2 and HTTP/1.1.
     pub fn offering_http2(&self) -> Self {
         let mut tls = ClientConfig::clone(&self.tls);
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Self { way: self.way.clone(), tls: tls.into() }
+        self.with_tls(tls)
     }
 
     /// The header that a request needs if it is forwarded by the proxy, and not tunnelled.

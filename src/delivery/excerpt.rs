@@ -105,7 +105,7 @@ fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
-fn fit(text: &str, is_whole: bool) -> Bytes {
+pub fn fit(text: &str, is_whole: bool) -> Bytes {
     if is_whole && text.len() <= RESPONSE_EXCERPT_BYTES {
         return Bytes::copy_from_slice(text.as_bytes());
     }

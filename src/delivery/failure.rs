@@ -7,7 +7,7 @@ use std::iter::successors;
 
 use h2::Reason;
 use hyper_util::client::legacy::Error as ClientError;
-use rustls::CertificateError;
+use rustls::{AlertDescription as Alert, CertificateError};
 
 use super::excerpt::HEAD_UNREADABLE;
 use super::guard::Blocked;
@@ -22,7 +22,12 @@ pub fn explain(error: &ClientError, proxied: bool) -> Reply {
         return Reply::Blocked(blocked.to_string());
     }
     if let Some(status) = status_before(error) {
-        return Reply::Answered { status, retry_after: None, excerpt: HEAD_UNREADABLE.into() };
+        return Reply::Answered {
+            status,
+            retry_after: None,
+            wish: None,
+            excerpt: HEAD_UNREADABLE.into(),
+        };
     }
     let stage = match (error.is_connect(), proxied) {
         (true, true) => "could not connect through the proxy",
@@ -101,6 +106,13 @@ fn tls_reason(error: &rustls::Error) -> &'static str {
             }
             _ => "the certificate is not valid",
         },
+        rustls::Error::AlertReceived(
+            Alert::CertificateRequired
+            | Alert::BadCertificate
+            | Alert::UnknownCA
+            | Alert::CertificateUnknown
+            | Alert::CertificateExpired,
+        ) => "the server asks for a client certificate that it trusts",
         rustls::Error::InvalidMessage(_) => "the server does not speak TLS on that port",
         _ => "the TLS handshake failed",
     }

@@ -1,4 +1,4 @@
-//! ES256 tokens, with which a gateway can verify a delivery while it holds no secret.
+//! ES256 and RS256 tokens, with which a gateway can verify a delivery while it holds no secret.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::model::id::TenantId;
-use crate::model::tenant::Keyring;
+use crate::model::tenant::{JwtAlgorithm, Keyring};
 use crate::model::time::Time;
 use crate::secrets::sha256;
 
@@ -22,27 +22,49 @@ pub struct Jwks {
     pub keys: Vec<Jwk>,
 }
 
-/// A P-256 public key.
+impl Jwks {
+    pub fn signing_algorithm(&self) -> JwtAlgorithm {
+        self.keys.first().map_or(JwtAlgorithm::Es256, |key| key.alg)
+    }
+}
+
+/// A P-256 public key, which has `crv`, `x` and `y`, or an RSA one, which has `n` and `e`.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Jwk {
     #[schema(example = "EC")]
     kty: &'static str,
-    #[schema(example = "P-256")]
-    crv: &'static str,
-    #[schema(example = "ES256")]
-    alg: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(example = "P-256", nullable = false)]
+    crv: Option<&'static str>,
+    #[schema(value_type = String, example = "ES256")]
+    alg: JwtAlgorithm,
     #[serde(rename = "use")]
     #[schema(example = "sig")]
     usage: &'static str,
     /// The key's RFC 7638 thumbprint, which a token names in its header.
     kid: String,
-    x: String,
-    y: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    x: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    y: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    n: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    e: Option<String>,
 }
 
 pub fn jwks(keyring: &Keyring, now: Time) -> Jwks {
-    let keys = keyring.jwt.active(now).filter_map(TokenKey::new);
+    let upcoming = keyring.next_jwt.as_ref().map(|next| &next.key.current[..]);
+    let keys = keyring.jwt.active(now).chain(upcoming).filter_map(TokenKey::new);
     Jwks { keys: keys.map(|key| key.public).collect() }
+}
+
+pub fn issuer(public_url: &str, tenant: TenantId) -> String {
+    format!("{public_url}/v1/tenants/{tenant}")
 }
 
 #[derive(Serialize)]
@@ -68,24 +90,36 @@ pub struct Call<'a> {
 
 pub struct TokenKey {
     private: EncodingKey,
+    algorithm: Algorithm,
     public: Jwk,
 }
 
 impl TokenKey {
-    pub fn new(pkcs8: &[u8]) -> Option<Self> {
-        let private = EncodingKey::from_ec_der(pkcs8);
-        let derived = jwk::Jwk::from_encoding_key(&private, Algorithm::ES256).ok()?;
+    pub fn new(der: &[u8]) -> Option<Self> {
+        Self::of_kind(EncodingKey::from_ec_der(der), Algorithm::ES256)
+            .or_else(|| Self::of_kind(EncodingKey::from_rsa_der(der), Algorithm::RS256))
+    }
+
+    fn of_kind(private: EncodingKey, algorithm: Algorithm) -> Option<Self> {
+        let derived = jwk::Jwk::from_encoding_key(&private, algorithm).ok()?;
         let kid = derived.thumbprint(ThumbprintHash::SHA256).ok()?;
-        let AlgorithmParameters::EllipticCurve(point) = derived.algorithm else { return None };
-        let (x, y) = (point.x, point.y);
-        let public = Jwk { kty: "EC", crv: "P-256", alg: "ES256", usage: "sig", kid, x, y };
-        Some(Self { private, public })
+        let (alg, crv, x, y, n, e) = (JwtAlgorithm::Rs256, None, None, None, None, None);
+        let bare = Jwk { kty: "RSA", alg, usage: "sig", kid, crv, x, y, n, e };
+        let public = match derived.algorithm {
+            AlgorithmParameters::RSA(key) => Jwk { n: Some(key.n), e: Some(key.e), ..bare },
+            AlgorithmParameters::EllipticCurve(point) => {
+                let (alg, x, y) = (JwtAlgorithm::Es256, Some(point.x), Some(point.y));
+                Jwk { kty: "EC", crv: Some("P-256"), alg, x, y, ..bare }
+            }
+            _ => return None,
+        };
+        Some(Self { private, algorithm, public })
     }
 
     pub fn token(&self, tenant: TenantId, call: &Call<'_>) -> Option<String> {
         let now = call.now.unix_seconds();
         let claims = Claims {
-            iss: format!("{}/v1/tenants/{tenant}", call.public_url),
+            iss: issuer(call.public_url, tenant),
             sub: tenant,
             aud: call.url,
             // New each time, or a gateway that refuses replays would refuse retries.
@@ -95,7 +129,7 @@ impl TokenKey {
             exp: now + LIFETIME_SECONDS,
             body_sha256: URL_SAFE_NO_PAD.encode(sha256(call.body)),
         };
-        let header = Header { kid: Some(self.public.kid.clone()), ..Header::new(Algorithm::ES256) };
+        let header = Header { kid: Some(self.public.kid.clone()), ..Header::new(self.algorithm) };
         jsonwebtoken::encode(&header, &claims, &self.private).ok()
     }
 }

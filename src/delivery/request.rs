@@ -11,8 +11,9 @@ use url::Url;
 
 use super::jwt::Call;
 use super::signature::{self, Signer};
+use crate::model::destination::Receiver;
 use crate::model::id::JobId;
-use crate::model::job::{BodyKind, Spec};
+use crate::model::spec::{BodyKind, Spec};
 use crate::model::time::Time;
 
 pub const DUEHOOK: HeaderValue =
@@ -21,6 +22,7 @@ pub const DUEHOOK: HeaderValue =
 const ATTEMPT: HeaderName = HeaderName::from_static("duehook-attempt");
 const RUN_AT: HeaderName = HeaderName::from_static("duehook-run-at");
 const KEY: HeaderName = HeaderName::from_static("duehook-key");
+const ACK_URL: HeaderName = HeaderName::from_static("duehook-ack-url");
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 /// Room for every header but the job's own, so that the map does not grow.
 const USUAL_HEADERS: usize = 12;
@@ -33,12 +35,19 @@ pub type Request = http::Request<Full<Bytes>>;
 /// One attempt at a job.
 pub struct Parcel<'a> {
     pub id: JobId,
+    /// With all that its destination adds.
     pub spec: &'a Spec,
+    pub receiver: Option<&'a Receiver>,
     pub body: Bytes,
     pub key: Option<&'a str>,
     pub attempt: u32,
     pub run_at: Time,
+    /// The real time, even where a test has moved the clock.
     pub now: Time,
+    /// Names this attempt to a receiver that reports later.
+    pub ack_token: Option<String>,
+    /// In place of the spec's, if the attempt has a span of its own.
+    pub traceparent: Option<String>,
 }
 
 /// `None` if the stored job or key is not one that the API would have accepted. It leaves `url`
@@ -59,7 +68,7 @@ pub fn build(
     if let Some(content_type) = content_type(spec.body_kind) {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     }
-    if let Some(traceparent) = &spec.traceparent {
+    if let Some(traceparent) = parcel.traceparent.as_ref().or(spec.traceparent.as_ref()) {
         headers.insert(TRACEPARENT, traceparent.parse().ok()?);
     }
     for (name, value) in &spec.headers {
@@ -81,6 +90,9 @@ pub fn build(
         })?;
         headers.insert(AUTHORIZATION, format!("Bearer {token}").try_into().ok()?);
     }
+    if let Some(token) = &parcel.ack_token {
+        headers.insert(ACK_URL, format!("{public_url}/v1/acks/{token}").try_into().ok()?);
+    }
     identify(&parcel, signer, &mut headers)?;
 
     let mut request = Request::new(Full::new(parcel.body));
@@ -93,7 +105,8 @@ pub fn build(
 /// Adds the headers that say which job and attempt this is, and who sent it.
 fn identify(parcel: &Parcel<'_>, signer: &Signer, headers: &mut HeaderMap) -> Option<()> {
     let (id, timestamp) = (parcel.id.to_string(), parcel.now.unix_seconds().to_string());
-    let signatures = signer.sign(&id, &timestamp, &parcel.body);
+    let own = parcel.receiver.and_then(|receiver| receiver.signing.as_ref());
+    let signatures = signer.sign(own, [&id, &timestamp], &parcel.body);
     headers.insert(signature::ID, id.try_into().ok()?);
     headers.insert(signature::TIMESTAMP, timestamp.try_into().ok()?);
     headers.insert(signature::SIGNATURE, signatures.try_into().ok()?);

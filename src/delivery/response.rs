@@ -2,25 +2,33 @@
 
 use std::time::Duration;
 
-use http::Response;
+use bytes::Bytes;
 use http::header::{LOCATION, RETRY_AFTER};
-use hyper::body::{Body, Incoming};
+use http::response::Parts;
+use hyper::body::Body;
 use jiff::fmt::rfc2822;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::excerpt::{self, BodyStart};
-use crate::model::attempt::Reply;
+use crate::model::attempt::{Reply, Wish};
+use crate::model::duration;
 use crate::model::time::Time;
 
 /// How long the body gets once the status is in.
 const BODY_PATIENCE: Duration = Duration::from_millis(500);
 /// A body up to this size is read to its end, which lets the connection be used again.
 const BODY_DRAIN_BYTES: usize = 64 * 1024;
+const LONGEST_SNOOZE: Duration = Duration::from_hours(30 * 24);
 
-pub async fn read(response: Response<Incoming>, url: &Url, deadline: Instant, now: Time) -> Reply {
-    let (head, body) = response.into_parts();
+pub async fn read(
+    head: &Parts,
+    body: impl Body<Data = Bytes>,
+    url: &Url,
+    deadline: Instant,
+    now: Time,
+) -> Reply {
     let mut start = BodyStart::default();
     if !body.is_end_stream() {
         let deadline = deadline.min(Instant::now() + BODY_PATIENCE);
@@ -33,7 +41,13 @@ pub async fn read(response: Response<Incoming>, url: &Url, deadline: Instant, no
     };
     let header = head.headers.get(RETRY_AFTER);
     let retry_after = header.and_then(|value| retry_after(value.to_str().ok()?, now));
-    Reply::Answered { status: head.status.as_u16(), retry_after, excerpt }
+    Reply::Answered { status: head.status.as_u16(), retry_after, wish: wish(head), excerpt }
+}
+
+/// A snooze that cannot be read is none, and leaves an ordinary failure.
+fn wish(head: &Parts) -> Option<Wish> {
+    let wait = duration::parse(head.headers.get("duehook-snooze")?.to_str().ok()?).ok()?;
+    Some(Wish::Snooze(wait.min(LONGEST_SNOOZE)))
 }
 
 /// The standard's whole seconds or HTTP date, or what languages print in their place. The retry

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName};
 
 use super::jwt::{Call, TokenKey};
 use crate::model::id::TenantId;
-use crate::model::tenant::Keyring;
+use crate::model::tenant::{Keyring, Rotating};
 use crate::model::time::Time;
 
 pub const ID: HeaderName = HeaderName::from_static("webhook-id");
@@ -23,26 +23,35 @@ const TOLERANCE_SECONDS: u64 = 300;
 pub struct Signer {
     tenant: TenantId,
     secrets: Vec<hmac::Key>,
-    token_key_pkcs8: Vec<u8>,
+    token_key_der: Vec<u8>,
+    now: Time,
     /// Deriving it is dear, and most tenants never ask for a token.
     token_key: OnceLock<Option<TokenKey>>,
 }
 
 impl Signer {
     pub fn new(tenant: TenantId, keyring: &Keyring, now: Time) -> Self {
-        let secrets = keyring.signing.active(now).map(|key| hmac::Key::new(HMAC_SHA256, key));
         Self {
             tenant,
-            secrets: secrets.collect(),
-            token_key_pkcs8: keyring.jwt.current.clone(),
+            secrets: in_force(&keyring.signing, now),
+            now,
+            token_key_der: keyring.jwt.current.clone(),
             token_key: OnceLock::new(),
         }
     }
 
     /// The value of `webhook-signature`: one signature for each secret, the current one first.
-    pub(super) fn sign(&self, id: &str, timestamp: &str, body: &[u8]) -> String {
-        let mut header = String::with_capacity(48 * self.secrets.len());
-        for secret in &self.secrets {
+    /// A destination's `own` secrets take the place of the tenant's.
+    pub(super) fn sign(
+        &self,
+        own: Option<&Rotating>,
+        [id, timestamp]: [&str; 2],
+        body: &[u8],
+    ) -> String {
+        let own = own.map(|own| in_force(own, self.now));
+        let secrets = own.as_ref().unwrap_or(&self.secrets);
+        let mut header = String::with_capacity(48 * secrets.len());
+        for secret in secrets {
             header.push_str(if header.is_empty() { "v1," } else { " v1," });
             STANDARD.encode_string(tag(secret, id, timestamp, body), &mut header);
         }
@@ -51,9 +60,13 @@ impl Signer {
 
     /// A JWT for one request. `None` if the tenant's key is damaged.
     pub(super) fn token(&self, call: &Call<'_>) -> Option<String> {
-        let key = self.token_key.get_or_init(|| TokenKey::new(&self.token_key_pkcs8));
+        let key = self.token_key.get_or_init(|| TokenKey::new(&self.token_key_der));
         key.as_ref()?.token(self.tenant, call)
     }
+}
+
+fn in_force(secrets: &Rotating, now: Time) -> Vec<hmac::Key> {
+    secrets.active(now).map(|key| hmac::Key::new(HMAC_SHA256, key)).collect()
 }
 
 /// The receiver's side.
@@ -124,10 +137,14 @@ mod tests {
 
     #[test]
     fn both_secrets_sign_until_the_overlap_ends() {
-        let mut keyring =
-            Keyring { signing: Rotating::new(vec![1; 32]), jwt: Rotating::new(Vec::new()) };
+        let mut keyring = Keyring {
+            signing: Rotating::new(vec![1; 32]),
+            jwt: Rotating::new(Vec::new()),
+            next_jwt: None,
+        };
         keyring.signing.rotate(vec![2; 32], NOW + HOUR, NOW);
-        let sign = |at| Signer::new(TenantId(1), &keyring, at).sign("job_1", "1800000000", b"{}");
+        let sign =
+            |at| Signer::new(TenantId(1), &keyring, at).sign(None, ["job_1", "1800000000"], b"{}");
         assert_eq!(sign(NOW), format!("{} {}", reference(&[2; 32]), reference(&[1; 32])));
         assert_eq!(sign(NOW + HOUR), reference(&[2; 32]));
     }

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::rules::catch_up::{ABSENCE, WORKERS};
-use super::{Engine, Error, Result, logged};
-use crate::store::Access;
+use super::rules::catch_up::ABSENCE;
+use super::rules::outage::API_ABSENCE;
+use super::{Engine, Error, Parts, Result, logged};
+use crate::store::{API, Access, WORKERS};
 use crate::telemetry::Service;
 
 const BEAT: Duration = Duration::from_secs(1);
@@ -23,34 +24,23 @@ pub struct Health {
 }
 
 /// What the heartbeat has seen of the store.
-pub struct Pulse(Mutex<Beats>);
-
-struct Beats {
+pub struct Pulse {
     /// `None` if it has failed since.
-    answered: Option<Instant>,
-    /// When it last came back from an outage.
-    returned: Option<Instant>,
+    answered: Mutex<Option<Instant>>,
 }
 
 impl Pulse {
     pub fn new() -> Self {
-        Self(Mutex::new(Beats { answered: Some(Instant::now()), returned: None }))
+        Self { answered: Mutex::new(Some(Instant::now())) }
     }
 
-    pub fn has_been_up_for(&self, time: Duration) -> bool {
-        let Beats { answered, returned } = *self.0.lock();
-        answered.is_some_and(|at| at.elapsed() < SILENCE)
-            && returned.is_none_or(|at| at.elapsed() >= time)
+    fn is_up(&self) -> bool {
+        self.answered.lock().is_some_and(|at| at.elapsed() < SILENCE)
     }
 
     /// Returns whether the beat before was answered.
     fn beat(&self, is_answered: bool) -> bool {
-        let was_silent = !self.has_been_up_for(Duration::ZERO);
-        let (mut beats, now) = (self.0.lock(), is_answered.then(Instant::now));
-        if was_silent {
-            beats.returned = now;
-        }
-        std::mem::replace(&mut beats.answered, now).is_some()
+        std::mem::replace(&mut *self.answered.lock(), is_answered.then(Instant::now)).is_some()
     }
 }
 
@@ -77,10 +67,18 @@ pub async fn run(engine: Engine) {
 /// It writes, because a store that has turned read-only would still answer a read.
 async fn beat(engine: &Engine) -> Result<()> {
     engine.store().follow_clock().await?;
-    let role = if engine.0.parts.worker { WORKERS } else { "api" };
+    let Parts { worker, api, .. } = engine.0.parts;
+    let roles = [
+        worker.then(|| (WORKERS.to_owned(), ABSENCE)),
+        api.then(|| (API.to_owned(), API_ABSENCE)),
+        engine.store().sealing_role().map(|role| (role, ABSENCE)),
+    ];
     let write = engine.store().run(Access::WorkerStatement, move |db| async move {
         futures_util::try_join!(db.check_format(), db.check_master_key())?;
-        db.note_presence(role, ABSENCE).await
+        for (role, gap) in roles.into_iter().flatten() {
+            db.note_presence(&role, gap).await?;
+        }
+        Ok(())
     });
     write.await
 }
@@ -88,7 +86,7 @@ async fn beat(engine: &Engine) -> Result<()> {
 impl Engine {
     pub fn health(&self) -> Health {
         Health {
-            store: self.0.pulse.has_been_up_for(Duration::ZERO),
+            store: self.0.pulse.is_up(),
             broker: self.broker().is_up(),
             redis: self.0.parts.limits.is_up(),
         }

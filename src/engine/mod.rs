@@ -7,29 +7,34 @@ mod chores;
 #[cfg(test)]
 mod conformance;
 mod health;
+mod holds;
 mod queue;
 mod requests;
 mod rules;
 mod scheduler;
 mod tasks;
+mod test_clock;
 mod tickets;
 mod worker;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use self::queue::{Heard, Word};
+pub use self::requests::{Changed, JwtRotation, PutTerms};
 use self::tasks::Tasks;
 use self::tickets::{announcer, dispatcher, sweeper};
 use crate::broker::Broker;
 pub use crate::delivery::Jwks;
 use crate::delivery::{Blocked, Courier};
 use crate::limits::Limits;
+use crate::model::audit::Actor;
 use crate::model::id::TenantId;
 use crate::model::time::Time;
 use crate::store::Store;
-pub use crate::store::{Records, StoreError as Error};
-pub use crate::telemetry::Metrics;
+pub use crate::store::{Records, StoreError as Error, if_any};
+pub use crate::telemetry::{Metrics, Traces};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,15 +47,20 @@ pub struct Parts {
     pub limits: Limits,
     pub courier: Courier,
     pub metrics: Arc<Metrics>,
+    pub traces: Traces,
+    /// Whether this node takes requests.
+    pub api: bool,
     /// Whether this node delivers.
     pub worker: bool,
     pub retention: Duration,
+    pub audit_retention: Duration,
     /// The node's delivery slots.
     pub max_in_flight: usize,
 }
 
+/// A handle, which also knows for whom it acts.
 #[derive(Clone)]
-pub struct Engine(Arc<Shared>);
+pub struct Engine(Arc<Shared>, Actor);
 
 struct Shared {
     parts: Parts,
@@ -61,6 +71,8 @@ struct Shared {
     /// Whether this is the one node that dispatches and does the chores.
     leads: AtomicBool,
     tasks: Tasks,
+    worker: OnceLock<worker::WorkerHandle>,
+    test_clock: test_clock::TestClock,
 }
 
 impl Engine {
@@ -70,7 +82,8 @@ impl Engine {
         engine.keep_running("the heartbeat", health::run);
         engine.keep_running("following tenants' changes", requests::follow_changes);
         let worker = engine.0.parts.worker.then(|| worker::start(&engine));
-        if worker.is_some() {
+        if let Some(worker) = &worker {
+            let _ = engine.0.worker.set(worker.clone());
             engine.keep_running("the dispatcher", dispatcher::run);
             engine.keep_running("the scheduler", scheduler::run);
             engine.keep_running("recovering leases", queue::keep_recovering);
@@ -82,9 +95,30 @@ impl Engine {
 
     /// With no background task.
     fn at_rest(parts: Parts) -> Self {
-        let (callers, intakes, bookmarks, leads, tasks) = Default::default();
+        let (callers, intakes, bookmarks, leads, tasks, worker, test_clock) = Default::default();
         let pulse = health::Pulse::new();
-        Self(Arc::new(Shared { parts, callers, intakes, bookmarks, pulse, leads, tasks }))
+        Self(
+            Arc::new(Shared {
+                parts,
+                callers,
+                intakes,
+                bookmarks,
+                pulse,
+                leads,
+                tasks,
+                worker,
+                test_clock,
+            }),
+            Actor::default(),
+        )
+    }
+
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self(self.0.clone(), actor)
+    }
+
+    pub fn actor(&self) -> &Actor {
+        &self.1
     }
 
     /// Starts no more attempts, gives those in flight `grace` to end, and releases the rest.
@@ -100,7 +134,8 @@ impl Engine {
             tasks.announcing.close();
             // A frozen broker must not use up the time for closing the store.
             let _ = tokio::time::timeout(LAST_WRITES / 3, tasks.announcing.wait()).await;
-            let _ = tokio::join!(parts.broker.close(), parts.store.end_tenures());
+            let _ =
+                tokio::join!(parts.broker.close(), parts.store.end_tenures(), parts.traces.flush());
             parts.store.close().await;
         };
         if tokio::time::timeout(LAST_WRITES, close).await.is_err() {
@@ -125,6 +160,10 @@ impl Engine {
 
     pub fn metrics(&self) -> &Metrics {
         &self.0.parts.metrics
+    }
+
+    pub fn traces(&self) -> &Traces {
+        &self.0.parts.traces
     }
 
     fn store(&self) -> &Store {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::try_join;
 
-use super::rules::catch_up::{self, WORKERS};
+use super::rules::catch_up;
 use super::{Engine, Result, logged};
 use crate::model::id::TenantId;
-use crate::model::job::Placement;
+use crate::model::placement::Placement;
 use crate::model::time::Time;
-use crate::store::{Access, Db, StoredSchedule, Writes};
+use crate::store::{Access, Db, StoredSchedule, WORKERS, Writes};
 
 /// How soon a schedule that has just been stored is noticed.
 const POLL: Duration = Duration::from_millis(250);
@@ -67,7 +67,8 @@ impl Engine {
     }
 }
 
-async fn make_runs(db: &Db, due: Vec<StoredSchedule>, now: Time) -> Result<()> {
+async fn make_runs(db: &Db, mut due: Vec<StoredSchedule>, now: Time) -> Result<()> {
+    db.add_destinations(&mut due).await?;
     let owners = HashSet::<_>::from_iter(due.iter().map(|due| due.tenant));
     let (workers, tenants) = try_join!(db.presence(WORKERS), db.tenants(Vec::from_iter(owners)))?;
     let resumed: HashMap<_, _> = tenants.iter().map(|of| (of.tenant.id, of.resumed_at)).collect();
@@ -85,7 +86,11 @@ async fn make_runs(db: &Db, due: Vec<StoredSchedule>, now: Time) -> Result<()> {
             let (runs, next_at) =
                 catch_up::runs(&schedule.timetable, schedule.next_at.unwrap_or(now), since, now);
             for &run in &runs {
-                let (progress, request) = db.store.new_job(tenant, &schedule.draft(run))?;
+                let (progress, request) = db.store.new_job(
+                    tenant,
+                    &schedule.draft(run),
+                    schedule.destination.as_deref(),
+                )?;
                 writes.insert(progress, request);
             }
             slots += runs.len() * Placement::weight_of(schedule.body.len());

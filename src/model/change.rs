@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::id::JobId;
-use super::job::{Job, MAX_HEADER_BYTES, MAX_HEADERS, Placement, Spec};
+use super::job::Job;
 use super::refusal::{Damage, Refusal};
+use super::spec::{MAX_HEADER_BYTES, MAX_HEADERS, Spec};
 use super::time::Time;
 
 #[derive(Clone, Debug)]
@@ -14,7 +15,10 @@ pub enum Change {
     Cancel,
     Replay,
     /// Moves the job only if that makes it later.
-    Extend(Time),
+    Extend {
+        run_at: Time,
+        before_due: bool,
+    },
     Patch {
         run_at: Option<Time>,
         repair: Repair,
@@ -40,6 +44,16 @@ pub enum BulkAction {
 }
 
 impl BulkAction {
+    /// As the audit trail names it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Cancel => "jobs.cancel",
+            Self::Replay { .. } => "jobs.replay",
+            Self::Update(_) => "jobs.update",
+            Self::Purge => "jobs.purge",
+        }
+    }
+
     /// The flow into which it puts the jobs.
     pub fn flow(&self) -> Option<&str> {
         if let Self::Update(repair) = self { repair.flow.as_ref()?.as_deref() } else { None }
@@ -78,14 +92,16 @@ impl Repair {
 
     pub fn apply(&self, job: &mut Job) -> Result<(), Refusal> {
         job.spec = self.applied_to(&job.spec)?;
-        let progress = &mut job.progress;
-        progress.placement = Placement::new(progress.tenant, &job.spec, progress.placement.weight);
+        job.progress.place(job.proper_placement());
         Ok(())
     }
 
     pub fn applied_to(&self, spec: &Spec) -> Result<Spec, Refusal> {
         if spec.is_damaged() {
             return Err(Refusal::Damaged(Damage::Job));
+        }
+        if spec.to.is_some() && (self.url.is_some() || self.origin.is_some()) {
+            return Err(Refusal::HasDestination);
         }
         let mut spec = spec.clone();
         if let Some(url) = &self.url {

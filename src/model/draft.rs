@@ -2,14 +2,19 @@
 //! into [`DraftFields`], so all of them follow the same rules.
 
 use std::ops::Deref;
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::header::is_traceparent;
 use super::http_url::Guard;
+use super::id::JobId;
 use super::invalid::Invalid;
-use super::job::{BodyKind, Spec};
+use super::job::Progress;
 use super::name::Key;
+use super::placement::Placement;
+use super::precondition::Precondition;
+use super::spec::{BodyKind, Spec};
 use super::spec_fields::SpecFields;
 use super::time::Time;
 use super::timing::Timing;
@@ -22,46 +27,94 @@ pub struct Draft {
     doubt: Option<Doubt>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct DraftParts {
     pub spec: Spec,
     pub body: Bytes,
     pub run_at: Time,
+    /// Set if `run_at` counts from the moment of acceptance.
+    pub delay: Option<Duration>,
     pub key: Option<String>,
+    pub terms: Terms,
+    pub parent: Option<JobId>,
+    /// Its parent's place in the order of its flow key.
+    pub sequence: Option<i64>,
+}
+
+/// When a write to a key applies.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
     pub if_new: bool,
+    pub if_later: bool,
+    pub version: Option<i64>,
+    pub precondition: Precondition,
+}
+
+impl From<Precondition> for Terms {
+    fn from(precondition: Precondition) -> Self {
+        Self { precondition, ..Self::default() }
+    }
 }
 
 /// A job as a caller gave it.
 pub struct DraftFields<'a> {
-    pub spec: SpecFields<'a>,
+    pub spec: SpecFields,
     pub timing: Timing<'a>,
     pub key: Option<Key>,
-    pub if_new: bool,
+    pub terms: Terms,
 }
 
 impl Draft {
     pub fn new(fields: DraftFields<'_>, guard: &impl Guard, now: Time) -> Result<Self, Invalid> {
-        let DraftFields { spec, timing, key, if_new } = fields;
-        let (spec, body) = spec.into_spec(guard)?;
+        let DraftFields { spec, timing, key, terms } = fields;
+        let (mut spec, body) = spec.into_spec(guard)?;
+        spec.restore(None)?;
+        spec.note_set_at(now);
         let Reading { time: run_at, doubt } = timing.resolve(now)?.unwrap_or(now.into());
-        if if_new && key.is_none() {
-            return Err(Invalid::new("/if_new", "needs a `key` by which to know the job"));
+        let delay = timing.run_at.is_none().then(|| timing.delay.unwrap_or_default());
+        let of_a_key = [
+            ("/if_new", terms.if_new),
+            ("/if_later", terms.if_later),
+            ("/version", terms.version.is_some()),
+        ];
+        if let Some((pointer, _)) = of_a_key.iter().find(|(_, is_given)| *is_given && key.is_none())
+        {
+            return Err(Invalid::new(pointer, "needs a `key` by which to know the job"));
+        }
+        if terms.if_new && terms.if_later {
+            return Err(Invalid::new("/if_later", "give `if_new` or `if_later`, not both"));
         }
         let key = key.map(String::from);
-        Ok(Self { parts: DraftParts { spec, body, run_at, key, if_new }, doubt })
+        let parts =
+            DraftParts { spec, body, run_at, delay, key, terms, parent: None, sequence: None };
+        Ok(Self { parts, doubt })
     }
 
-    /// Tells of another job. `url` was checked when that job was made. `json` quotes that job whole,
-    /// so it is kept secret, and it may be larger than a caller's payload.
-    pub fn notice(url: String, json: Bytes, traceparent: Option<String>, now: Time) -> Self {
-        let body_kind = BodyKind::Json;
-        let spec = Spec { url, body_kind, secret_body: true, traceparent, ..Spec::default() };
+    /// Tells of something that has happened. `url` was checked when it was given. `json` may quote
+    /// a job whole, so it is kept secret, and it may be larger than a caller's payload.
+    pub fn notice(url: String, json: Bytes, now: Time) -> Self {
+        let spec = Spec { url, body_kind: BodyKind::Json, secret_body: true, ..Spec::default() };
         Self::of_checked_spec(spec, json, now)
     }
 
     /// For a spec that has been through [`SpecFields::into_spec`], as a schedule's has.
-    pub(super) fn of_checked_spec(spec: Spec, body: Bytes, run_at: Time) -> Self {
-        Self { parts: DraftParts { spec, body, run_at, key: None, if_new: false }, doubt: None }
+    pub fn of_checked_spec(spec: Spec, body: Bytes, run_at: Time) -> Self {
+        Self { parts: DraftParts { spec, body, run_at, ..DraftParts::default() }, doubt: None }
+    }
+
+    pub fn child_of(mut self, parent: &Progress) -> Self {
+        (self.parts.parent, self.parts.sequence) = (Some(parent.id), parent.sequence);
+        self
+    }
+
+    pub fn as_alert(mut self) -> Self {
+        self.parts.spec.is_alert = true;
+        self
+    }
+
+    pub fn only_if(mut self, precondition: Precondition) -> Self {
+        self.parts.terms.precondition = precondition;
+        self
     }
 
     #[cfg(test)]
@@ -74,6 +127,10 @@ impl Draft {
         let traceparent = traceparent.filter(|text| is_traceparent(text));
         self.parts.spec.traceparent = traceparent.map(str::to_owned);
         self
+    }
+
+    pub fn weight(&self) -> usize {
+        Placement::weight_of(self.body.len())
     }
 
     /// Why `run_at` may not be what the caller meant.

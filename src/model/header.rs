@@ -2,8 +2,7 @@
 
 use http::HeaderName;
 
-use super::job::{MAX_HEADER_BYTES, MAX_HEADERS};
-use super::redact;
+use super::spec::{MAX_HEADER_BYTES, MAX_HEADERS};
 
 /// They frame the message or steer the connection, which is the HTTP client's business.
 const FRAMING: [&str; 11] = [
@@ -45,6 +44,10 @@ impl Headers {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn into_changes(self) -> Vec<(String, Option<String>)> {
         self.0
     }
@@ -62,8 +65,7 @@ pub enum HeaderError {
     Reserved,
     #[error("may hold only printable ASCII: encode line breaks and other characters")]
     MalformedValue,
-    #[error("is the mark `{}`, which hides a credential: send the real value", redact::MARK)]
-    Redacted,
+
     #[error("stands twice: join its values with a comma")]
     Repeated,
     #[error("may hold at most {MAX_HEADERS} headers, of {MAX_HEADER_BYTES} bytes in all")]
@@ -86,10 +88,7 @@ fn value(value: &str) -> Result<&str, HeaderError> {
     if !value.bytes().all(|byte| matches!(byte, b'\t' | b' '..=b'~')) {
         return Err(HeaderError::MalformedValue);
     }
-    match value.trim_ascii() {
-        redact::MARK => Err(HeaderError::Redacted),
-        value => Ok(value),
-    }
+    Ok(value.trim_ascii())
 }
 
 /// Whether this is a `traceparent` of version 00, the only one that W3C Trace Context defines.
@@ -127,7 +126,6 @@ mod tests {
         for malformed in ["a\nb", "a\r", "\0", "\x7f", "é"] {
             assert_eq!(value(malformed), Err(HeaderError::MalformedValue), "{malformed:?}");
         }
-        assert_eq!(value(redact::MARK), Err(HeaderError::Redacted));
     }
 
     #[test]

@@ -7,7 +7,6 @@ use url::{Host, ParseError, SyntaxViolation, Url};
 use utoipa::ToSchema;
 
 use super::invalid::{Invalid, InvalidKind};
-use super::redact;
 
 const MAX_URL_BYTES: usize = 8 * 1024;
 const MAX_HOST_BYTES: usize = 253;
@@ -21,7 +20,7 @@ pub struct HttpUrl(Url);
 
 impl HttpUrl {
     /// The URL in normal form, if deliveries may go there.
-    pub(super) fn admitted(&self, guard: &impl Guard, pointer: &str) -> Result<String, Invalid> {
+    pub fn admitted(&self, guard: &impl Guard, pointer: &str) -> Result<String, Invalid> {
         admit(&self.0, guard, pointer).map(|()| self.0.as_str().to_owned())
     }
 }
@@ -103,8 +102,7 @@ pub enum UrlError {
     Host,
     #[error("must have a port from 1 to 65535")]
     PortZero,
-    #[error("holds the mark `{}`, which hides a credential: send the real one", redact::MARK)]
-    Redacted,
+
     #[error("must be a scheme, a host and at most a port, as in https://shop.example")]
     NotAnOrigin,
 }
@@ -132,8 +130,6 @@ pub fn url(text: &str) -> Result<Url, UrlError> {
         Err(UrlError::Host)
     } else if url.port() == Some(0) {
         Err(UrlError::PortZero)
-    } else if url.username() == redact::MARK || url.password() == Some(redact::MARK) {
-        Err(UrlError::Redacted)
     } else if url.as_str().len() > MAX_URL_BYTES {
         Err(UrlError::TooLong)
     } else {
@@ -161,7 +157,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::job::Spec;
+    use crate::model::redact;
+    use crate::model::spec::Spec;
 
     #[test]
     fn urls_come_out_in_normal_form() {
@@ -190,7 +187,6 @@ mod tests {
             ("https://shop..example", UrlError::Host),
             ("https://shop.example:0", UrlError::PortZero),
             ("https://shop.example/a\nb", UrlError::Control),
-            ("https://REDACTED@shop.example", UrlError::Redacted),
             (&format!("https://shop.example/{}", "a".repeat(70_000)), UrlError::TooLong),
             (&format!("https://shop.example/{}", "é".repeat(2000)), UrlError::TooLong),
         ] {

@@ -101,7 +101,7 @@ impl IdMint {
 
 /// The lowest id that can be minted at `time`.
 pub fn first_minted_at(time: Time) -> i64 {
-    (time.0 - ID_EPOCH) << (SEQUENCE_BITS + NODE_BITS)
+    (time.0 - ID_EPOCH).max(0) << (SEQUENCE_BITS + NODE_BITS)
 }
 
 /// When an id was minted.
@@ -125,6 +125,11 @@ impl LaneId {
     pub fn of_flow(tenant: TenantId, flow: &str) -> Self {
         Self(name_hash(tenant, "flow", flow))
     }
+
+    /// A flow's second lane, in which keys take turns. The twin of that is the flow again.
+    pub fn twin(self) -> Self {
+        Self(!self.0)
+    }
 }
 
 pub fn key_hash(tenant: TenantId, key: &str) -> i64 {
@@ -133,6 +138,14 @@ pub fn key_hash(tenant: TenantId, key: &str) -> i64 {
 
 pub fn schedule_hash(tenant: TenantId, name: &str) -> i64 {
     name_hash(tenant, "schedule", name)
+}
+
+pub fn destination_hash(tenant: TenantId, name: &str) -> i64 {
+    name_hash(tenant, "destination", name)
+}
+
+pub fn flow_key_hash(tenant: TenantId, key: &str) -> i64 {
+    name_hash(tenant, "flow key", key)
 }
 
 /// A number that stands for a tenant's name of some kind, so that an index entry stays narrow

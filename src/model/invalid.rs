@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 const MAX_DETAIL_BYTES: usize = 500;
 
 /// A field that was refused.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[schema(as = FieldError)]
 pub struct Invalid {
     /// A JSON Pointer into the body, or else `/` and the name of a parameter.

@@ -1,19 +1,19 @@
-//! A job: what to send ([`Spec`]) and where it stands ([`Progress`]).
+//! A job, and where it stands.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::id::{JobId, LaneId, LeaseId, TenantId, key_hash, schedule_hash};
-use super::retry::RetryPolicy;
-use super::time::{Time, as_millis};
-
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
-pub const MAX_HEADERS: usize = 64;
-/// Names and values together.
-pub const MAX_HEADER_BYTES: usize = 16 * 1024;
+use super::destination::Destination;
+use super::flow::Hold;
+use super::id::{JobId, KeyId, LeaseId, TenantId, key_hash};
+use super::placement::{Placement, Stage};
+use super::spec::Spec;
+use super::time::Time;
 
 /// A stored job.
 #[derive(Clone, Debug)]
@@ -22,6 +22,36 @@ pub struct Job {
     pub spec: Spec,
     /// `None` where the payload was not loaded, as in lists.
     pub body: Option<Bytes>,
+    /// What `spec.to` names, unless that has been deleted.
+    pub destination: Option<Arc<Destination>>,
+    /// Why it is due and has not started. Only a caller's read works it out.
+    pub held_by: Option<Hold>,
+}
+
+impl Job {
+    pub fn new(progress: Progress, spec: Spec, body: Option<Bytes>) -> Self {
+        Self { progress, spec, body, destination: None, held_by: None }
+    }
+
+    /// Its spec with all that its destination adds.
+    pub fn whole_spec(&self) -> Cow<'_, Spec> {
+        self.spec.through(self.destination.as_deref())
+    }
+
+    /// Where it should wait, as its spec and its destination now are.
+    pub fn proper_placement(&self) -> Placement {
+        Placement::new(self.progress.tenant, &self.whole_spec(), self.progress.placement.weight)
+    }
+
+    /// The destinations for which it makes copies, if it goes to a group.
+    pub fn members(&self) -> Option<&[String]> {
+        self.destination.as_ref()?.members()
+    }
+
+    /// Whether its request, or its destination, cannot be read.
+    pub fn is_unreadable(&self) -> bool {
+        self.spec.is_damaged() || self.destination.as_deref().is_some_and(Destination::is_damaged)
+    }
 }
 
 /// What became of a draft.
@@ -40,137 +70,6 @@ pub enum Acceptance {
     Skipped,
 }
 
-/// The request to send and the rules for sending it. It holds credentials, so the store keeps it
-/// encrypted, as JSON with defaults left out: the defaults are part of the stored format. A field
-/// that this version does not know makes it unreadable, since ignoring one could send it wrongly.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Spec {
-    /// In the normal form of the `url` crate, with userinfo if the caller gave any.
-    pub url: String,
-    #[serde(skip_serializing_if = "is_post")]
-    pub method: String,
-    /// Names are in lower case, and each stands once.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub headers: Vec<(String, String)>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub body_kind: BodyKind,
-    /// The payload quotes another job's spec, so the store encrypts it too.
-    #[serde(skip_serializing_if = "is_default")]
-    pub secret_body: bool,
-    #[serde(with = "as_millis", skip_serializing_if = "is_default_timeout")]
-    pub timeout: Duration,
-    #[serde(skip_serializing_if = "is_default")]
-    pub retry: RetryPolicy,
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_lateness: Option<Duration>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub on_failure: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub jwt: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tags: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub flow: Option<String>,
-    /// The name of the schedule that made the job.
-    #[serde(skip_serializing_if = "is_default")]
-    pub schedule: Option<String>,
-    /// The creator's W3C trace context.
-    #[serde(skip_serializing_if = "is_default")]
-    pub traceparent: Option<String>,
-}
-
-impl Default for Spec {
-    fn default() -> Self {
-        Self {
-            url: String::new(),
-            method: "POST".to_owned(),
-            headers: Vec::new(),
-            body_kind: BodyKind::default(),
-            secret_body: false,
-            timeout: DEFAULT_TIMEOUT,
-            retry: RetryPolicy::default(),
-            max_lateness: None,
-            on_failure: None,
-            jwt: false,
-            tags: Vec::new(),
-            flow: None,
-            schedule: None,
-            traceparent: None,
-        }
-    }
-}
-
-impl Spec {
-    /// Stands in for a stored spec that cannot be read.
-    pub fn damaged() -> Self {
-        Self::default()
-    }
-
-    /// No valid spec lacks a URL.
-    pub fn is_damaged(&self) -> bool {
-        self.url.is_empty()
-    }
-
-    /// `scheme://host[:port]`, as `url::Origin::ascii_serialization` writes it.
-    pub fn origin(&self) -> String {
-        let (scheme, _, host, _) = self.url_parts();
-        [scheme, host].concat()
-    }
-
-    /// Points the URL at another origin, and keeps its userinfo, path and query.
-    pub fn set_origin(&mut self, origin: &str) {
-        let (_, userinfo, _, path) = self.url_parts();
-        let (scheme, host) = origin.split_at(origin.find("://").map_or(0, |at| at + 3));
-        self.url = [scheme, userinfo, host, path].concat();
-    }
-
-    /// How many of userinfo, a header and `jwt` ask to fill `Authorization`. Only one may.
-    pub fn authorizations(&self) -> usize {
-        let (_, userinfo, _, _) = self.url_parts();
-        let header = self.headers.iter().any(|(name, _)| name == "authorization");
-        usize::from(!userinfo.is_empty()) + usize::from(header) + usize::from(self.jwt)
-    }
-
-    /// The normal form escapes `/` and `@` in userinfo, so no second parse is needed.
-    fn url_parts(&self) -> (&str, &str, &str, &str) {
-        let (scheme, rest) = self.url.split_at(self.url.find("://").map_or(0, |at| at + 3));
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (userinfo, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
-        (scheme, userinfo, host, path)
-    }
-}
-
-/// Shows no path, query or header, because any of them may hold a credential.
-impl std::fmt::Debug for Spec {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Spec").field("origin", &self.origin()).finish_non_exhaustive()
-    }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-fn is_post(method: &str) -> bool {
-    method == "POST"
-}
-
-fn is_default_timeout(timeout: &Duration) -> bool {
-    *timeout == DEFAULT_TIMEOUT
-}
-
-/// The field in which the payload was given, and in which it reads back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BodyKind {
-    #[default]
-    None,
-    Json,
-    Text,
-    Binary,
-}
-
 /// The narrow, changing part of a job. Only [`super::lifecycle`] moves it between states.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Progress {
@@ -178,11 +77,19 @@ pub struct Progress {
     pub tenant: TenantId,
     pub key: Option<String>,
     pub placement: Placement,
+    /// Set while it is in a flow's twin lane and has a part to play there.
+    pub stage: Option<Stage>,
+    /// Orders the jobs of a key that have the same `run_at`.
+    pub sequence: Option<i64>,
+    /// The job to a group of which this is a copy, or the one of which it tells.
+    pub parent: Option<JobId>,
+    pub created_by: Option<KeyId>,
+    pub changed_by: Option<KeyId>,
     /// Changes with each write other than a claim.
     pub revision: u32,
-    /// Never `Running`: a claim sets only `lease`, which no index holds. See [`Self::state`].
+    /// `Running` only while it awaits a report: a claim sets just `lease`, which no index holds.
     pub phase: State,
-    /// Set while the job is running.
+    /// Set while a worker has the job.
     pub lease: Option<LeaseId>,
     /// A cancel came during the attempt that is running.
     pub cancelling: bool,
@@ -191,9 +98,11 @@ pub struct Progress {
     /// Attempts that ended with an answer or an error, over all replays.
     pub attempts: u32,
     pub attempts_before_replay: u32,
+    pub snoozes: u32,
     pub run_at: Time,
     pub replayed_at: Option<Time>,
-    /// When the next attempt is due, or the running one was. `None` once the job is over.
+    /// When the next attempt or the awaited report is due, or the running attempt was. `None` once
+    /// the job is over.
     pub due_at: Option<Time>,
     pub finished_at: Option<Time>,
     pub last_status: Option<u16>,
@@ -208,7 +117,22 @@ impl Progress {
 
     /// When an attempt will start next, if one is waiting to.
     pub fn next_attempt_at(&self) -> Option<Time> {
-        self.due_at.filter(|_| self.lease.is_none())
+        self.due_at.filter(|_| self.state() != State::Running)
+    }
+
+    /// By when its receiver must report, if it has answered 202.
+    pub fn ack_deadline(&self) -> Option<Time> {
+        self.due_at.filter(|_| self.phase == State::Running)
+    }
+
+    /// A revision only has to differ from the last few, so it may start over.
+    pub fn next_revision(&self) -> u32 {
+        (self.revision + 1) % (1 << 31)
+    }
+
+    /// What `If-Match` compares. It has the id, since a key passes from job to job.
+    pub fn entity_tag(&self) -> String {
+        format!("{}.{}", self.id, self.revision)
     }
 
     /// Whether the job has attempts ahead of it. Only such a job holds its key.
@@ -238,44 +162,6 @@ impl Position {
     /// Before every job that is due at `due_at`.
     pub const fn first_at(due_at: Time) -> Self {
         Self { due_at, id: JobId(0) }
-    }
-}
-
-/// What the queue needs to know of a [`Spec`] and its payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Placement {
-    pub lane: LaneId,
-    /// The lane of its URL's origin, if it is in a flow's lane instead.
-    pub origin: Option<LaneId>,
-    pub schedule: Option<i64>,
-    /// How many delivery slots an attempt takes. Large payloads take several, which bounds memory.
-    pub weight: usize,
-}
-
-impl Placement {
-    pub const BYTES_PER_SLOT: usize = 32 * 1024;
-
-    pub fn new(tenant: TenantId, spec: &Spec, weight: usize) -> Self {
-        let origin = LaneId::of_origin(tenant, &spec.origin());
-        let flow = spec.flow.as_deref().map(|flow| LaneId::of_flow(tenant, flow));
-        Self {
-            lane: flow.unwrap_or(origin),
-            origin: flow.map(|_| origin),
-            schedule: spec.schedule.as_deref().map(|name| schedule_hash(tenant, name)),
-            weight,
-        }
-    }
-
-    pub fn weight_of(payload_bytes: usize) -> usize {
-        1 + payload_bytes / Self::BYTES_PER_SLOT
-    }
-
-    pub fn origin_lane(&self) -> LaneId {
-        self.origin.unwrap_or(self.lane)
-    }
-
-    pub fn flow(&self) -> Option<LaneId> {
-        self.origin.map(|_| self.lane)
     }
 }
 
@@ -323,6 +209,17 @@ pub enum DeadReason {
     AddressBlocked,
 }
 
+impl DeadReason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::AttemptsExhausted => "attempts_exhausted",
+            Self::Gone => "gone",
+            Self::TooLate => "too_late",
+            Self::AddressBlocked => "address_blocked",
+        }
+    }
+}
+
 /// How a caller names one job.
 #[derive(Clone, Debug)]
 pub enum JobRef {
@@ -336,4 +233,11 @@ pub enum JobRef {
 pub struct Idempotency {
     pub key: String,
     pub fingerprint: [u8; 32],
+    pub kept_for: Duration,
+}
+
+impl Idempotency {
+    pub fn new(key: String, fingerprint: [u8; 32]) -> Self {
+        Self { key, fingerprint, kept_for: Duration::from_hours(24) }
+    }
 }

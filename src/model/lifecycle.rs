@@ -1,50 +1,41 @@
 //! The state machine: every way in which a job's [`Progress`] changes, except the claim.
 
-use std::time::Duration;
-
-use super::attempt::{Attempt, INTERRUPTED, Reply};
 use super::draft::Draft;
-use super::id::{JobId, LeaseId, TenantId};
-use super::job::{DeadReason, Placement, Progress, Spec, State};
+use super::id::{JobId, TenantId, minted_at};
+use super::job::{Progress, State};
+use super::outcome::{Outcome, Verdict};
+use super::placement::{Placement, Stage};
 use super::ticket::WakeUp;
 use super::time::Time;
-
-const GONE: u16 = 410;
 
 /// The job's state does not allow what was asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WrongState(pub State);
 
-/// What a claim came to, and what should follow.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outcome {
-    pub job: JobId,
-    pub lease: Option<LeaseId>,
-    /// The job's `claims` when it was claimed.
-    pub claim: u32,
-    /// `None` if no request was started.
-    pub attempt: Option<Attempt>,
-    pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Delivered,
-    RetryAt(Time),
-    Dead(DeadReason),
-    /// The result is unknown, so the job goes back as it was.
-    Interrupted,
-    /// Its stored request cannot be read, so it is set aside as it was.
-    Unreadable,
+/// The [`Progress::sequence`] of the first job that is accepted in this microsecond. It leaves room
+/// for a whole batch.
+pub fn first_sequence(micros: i64) -> i64 {
+    micros.saturating_mul(1024)
 }
 
 impl Progress {
-    pub fn new(id: JobId, tenant: TenantId, draft: &Draft, now: Time) -> Self {
+    pub fn new(
+        id: JobId,
+        tenant: TenantId,
+        draft: &Draft,
+        placement: Placement,
+        now: Time,
+    ) -> Self {
         Self {
             id,
             tenant,
             key: draft.key.clone(),
-            placement: Placement::new(tenant, &draft.spec, Placement::weight_of(draft.body.len())),
+            placement,
+            stage: None,
+            sequence: draft.sequence,
+            parent: draft.parent,
+            created_by: None,
+            changed_by: None,
             revision: 0,
             phase: State::Scheduled,
             lease: None,
@@ -52,6 +43,7 @@ impl Progress {
             claims: 0,
             attempts: 0,
             attempts_before_replay: 0,
+            snoozes: 0,
             run_at: draft.run_at,
             replayed_at: None,
             due_at: Some(draft.run_at.max(now)),
@@ -102,7 +94,7 @@ impl Progress {
         match self.state() {
             State::Dead => {
                 self.phase = State::Scheduled;
-                self.attempts_before_replay = self.attempts;
+                (self.attempts_before_replay, self.snoozes) = (self.attempts, 0);
                 (self.finished_at, self.dead_reason) = (None, None);
             }
             State::Retrying => {}
@@ -119,88 +111,85 @@ impl Progress {
         }
     }
 
-    pub fn is_too_late(&self, spec: &Spec, start: Time) -> bool {
-        spec.max_lateness.is_some_and(|late| start > self.replayed_at.unwrap_or(self.run_at) + late)
-    }
-
-    /// The outcome of a claim on which no request was started.
-    pub fn unsent(&self, verdict: Verdict) -> Outcome {
-        Outcome { job: self.id, lease: self.lease, claim: self.claims, attempt: None, verdict }
-    }
-
-    /// The outcome of a request that may or may not have arrived.
-    pub fn interrupted(&self, started_at: Time, now: Time) -> Outcome {
-        let attempt = self.attempt(started_at, now.since(started_at));
-        let attempt = Some(Attempt { error: Some(INTERRUPTED.to_owned()), ..attempt });
-        Outcome { attempt, ..self.unsent(Verdict::Interrupted) }
-    }
-
-    /// Judges a reply. `luck`, from -1 to 1, picks the jitter of the back-off.
-    pub fn judge(&self, spec: &Spec, reply: Reply, span: (Time, Time), luck: f64) -> Outcome {
-        let (started_at, ended_at) = span;
-        let retry = |retry_after| {
-            let failures = self.attempts + 1 - self.attempts_before_replay;
-            let next = ended_at + spec.retry.wait(failures, retry_after, luck);
-            if failures >= spec.retry.max_attempts {
-                Verdict::Dead(DeadReason::AttemptsExhausted)
-            } else if self.is_too_late(spec, next) {
-                Verdict::Dead(DeadReason::TooLate)
-            } else {
-                Verdict::RetryAt(next)
-            }
-        };
-        let verdict = match &reply {
-            Reply::Answered { status: 200..300, .. } => Verdict::Delivered,
-            Reply::Answered { status: GONE, .. } => Verdict::Dead(DeadReason::Gone),
-            Reply::Answered { retry_after, .. } => retry(*retry_after),
-            Reply::Failed(_) => retry(None),
-            Reply::Blocked(_) => Verdict::Dead(DeadReason::AddressBlocked),
-        };
-        let mut attempt = self.attempt(started_at, ended_at.since(started_at));
-        match reply {
-            Reply::Answered { status, excerpt, .. } => {
-                (attempt.status, attempt.response) = (Some(status), excerpt);
-            }
-            Reply::Failed(error) | Reply::Blocked(error) => attempt.error = Some(error),
+    /// Has it wait where `placement` says, unless it does so already.
+    pub fn place(&mut self, placement: Placement) {
+        if !self.placement.agrees_with(&placement) {
+            self.stage.take_if(|_| self.placement.key_queue() != placement.key_queue());
+            self.placement = placement;
         }
-        Outcome { attempt: Some(attempt), ..self.unsent(verdict) }
     }
 
-    /// Applies an outcome, unless its claim has been recovered since. Returns whether it did.
+    /// Applies an outcome, unless its claim is over already. Returns whether it did.
     pub fn settle(&mut self, outcome: &Outcome, now: Time) -> bool {
-        if self.lease.is_none() || self.claims != outcome.claim {
+        if self.state() != State::Running
+            || (self.lease, self.claims) != (outcome.lease, outcome.claim)
+        {
             return false;
         }
         self.lease = None;
+        self.attempts += u32::from(outcome.counted_attempt().is_some());
         if let Some(attempt) = &outcome.attempt
             && outcome.verdict != Verdict::Interrupted
         {
-            self.attempts += 1;
             (self.last_status, self.last_error) = (attempt.status, attempt.error.clone());
         }
         match outcome.verdict {
             Verdict::Delivered => self.finish(State::Delivered, now),
+            Verdict::AwaitUntil(at) => (self.phase, self.due_at) = (State::Running, Some(at)),
             _ if self.cancelling => self.finish(State::Cancelled, now),
             Verdict::RetryAt(at) => (self.phase, self.due_at) = (State::Retrying, Some(at)),
+            Verdict::SnoozedUntil(at) => {
+                (self.phase, self.due_at) = (State::Retrying, Some(at));
+                self.snoozes += 1;
+            }
             Verdict::Dead(reason) => {
                 self.finish(State::Dead, now);
                 self.dead_reason = Some(reason);
             }
+            Verdict::PostponedTo(at) => {
+                self.undo_claim();
+                self.due_at = Some(at);
+            }
+            Verdict::Moved(placement) => {
+                self.undo_claim();
+                self.place(placement);
+            }
+            Verdict::Unreadable if self.phase == State::Running => self.phase = State::Retrying,
             Verdict::Interrupted | Verdict::Unreadable => {}
         }
         true
     }
 
-    fn attempt(&self, started_at: Time, duration: Duration) -> Attempt {
-        Attempt {
-            number: self.attempts + 1,
-            started_at,
-            lateness: started_at.since(self.due_at.unwrap_or(started_at)),
-            duration,
-            status: None,
-            error: None,
-            response: bytes::Bytes::new(),
+    /// Brings its stage in line with its state. Every write ends with this.
+    pub fn restage(&mut self) {
+        self.stage = match (self.state(), self.stage) {
+            _ if self.placement.key_queue().is_none() => None,
+            (State::Running, _) => Some(Stage::Running),
+            (State::Scheduled, None | Some(Stage::Waiting)) => Some(Stage::Waiting),
+            (State::Scheduled | State::Retrying, _) => Some(Stage::Started),
+            (State::Dead, Some(Stage::Blocking)) => Some(Stage::Blocking),
+            (State::Dead | State::Delivered | State::Cancelled, _) => None,
+        };
+        if self.stage.is_some() {
+            self.sequence.get_or_insert(first_sequence(minted_at(self.id.0).0 * 1000));
         }
+    }
+
+    /// What orders it within its stage. One that is not due sorts behind all that are.
+    pub fn stage_at(&self, now: Time) -> Option<Time> {
+        match (self.stage?, self.due_at) {
+            (Stage::Waiting, Some(due_at)) if due_at <= now => Some(self.run_at.min(due_at)),
+            (Stage::Waiting, _) if self.replayed_at.is_none() && !self.has_started() => {
+                Some(self.run_at)
+            }
+            (_, due_at) => Some(due_at.unwrap_or(self.run_at)),
+        }
+    }
+
+    /// No receiver has heard of this claim, so the job is as if it had not been claimed.
+    fn undo_claim(&mut self) {
+        self.claims = self.claims.saturating_sub(1);
+        self.stage.take_if(|_| self.claims == 0);
     }
 
     fn finish(&mut self, phase: State, now: Time) {

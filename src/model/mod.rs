@@ -1,9 +1,13 @@
 //! The vocabulary and the rules. Nothing here does I/O, and `now` is always passed in.
 
+pub mod alert;
 pub mod attempt;
+pub mod audit;
 pub mod change;
 mod cron;
 mod decimal;
+pub mod destination;
+pub mod destination_fields;
 pub mod draft;
 pub mod duration;
 pub mod filter;
@@ -16,14 +20,19 @@ pub mod job;
 pub mod lifecycle;
 pub mod name;
 pub mod number;
+pub mod outcome;
 pub mod payload;
+pub mod placement;
+pub mod precondition;
 pub mod redact;
 pub mod refusal;
 pub mod repair_fields;
 pub mod retry;
 pub mod schedule;
+pub mod spec;
 pub mod spec_fields;
 pub mod stats;
+pub mod streak;
 pub mod tenant;
 pub mod ticket;
 pub mod time;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::value::RawValue;
 
 use super::invalid::{Invalid, InvalidKind};
-use super::job::BodyKind;
+use super::spec::BodyKind;
 
 const MAX_PAYLOAD_BYTES: usize = 1024 * 1024;
 

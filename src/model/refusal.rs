@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::id::JobId;
-use super::job::{MAX_HEADER_BYTES, MAX_HEADERS, State};
+use super::invalid::Invalid;
+use super::job::State;
 use super::lifecycle::WrongState;
+use super::spec::{MAX_HEADER_BYTES, MAX_HEADERS};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    #[error("the API key is unknown or revoked")]
+    #[error("the API key is unknown, revoked or expired")]
     UnknownApiKey,
     #[error("this tenant is suspended: ask the operator to lift the suspension")]
     Suspended,
@@ -34,11 +36,34 @@ pub enum Refusal {
     #[error(transparent)]
     Damaged(Damage),
     /// `items` are the positions of the jobs that name an unknown flow; `name` is the first's.
-    #[error("there is no flow named {name:?}: create it with PUT /v1/flows/{{name}}")]
+    #[error("there is no flow named {name:?}: create it first")]
     UnknownFlow { name: String, items: Vec<usize> },
+    /// As [`Self::UnknownFlow`].
+    #[error("there is no destination named {name:?}: create it first")]
+    UnknownDestination { name: String, items: Vec<usize> },
+    #[error("{0} still name this destination: cancel or change them first")]
+    DestinationInUse(&'static str),
+    #[error("the job goes to a destination: change that destination's URL, or replace the job")]
+    HasDestination,
+    /// A field is wrong in the light of what is stored.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("nothing was changed, because {0}: read it again, and then decide")]
+    PreconditionFailed(&'static str),
+    /// `item` is the job's position in its request.
+    #[error(
+        "version {given} is lower than {seen}, which this key has had: the write is out of date"
+    )]
+    StaleVersion { given: i64, seen: i64, item: usize },
+    #[error("the job's `run_at` has passed, so `before_due` forbids moving it")]
+    AlreadyDue,
+    #[error("this attempt has ended in another way, so the report changes nothing")]
+    AttemptOver,
     #[error("the flow {0:?} already governs this origin: change or delete it first")]
     OriginTaken(String),
-    #[error("waiting jobs or schedules still name this flow: cancel or move them first")]
+    #[error(
+        "jobs that wait or block a key, schedules or destinations still name this flow: cancel or move them first"
+    )]
     FlowInUse,
     #[error("{}", super::header::ONE_AUTHORIZATION)]
     TwoAuthorizations,
@@ -46,6 +71,16 @@ pub enum Refusal {
         "a job may have {MAX_HEADERS} headers, of {MAX_HEADER_BYTES} bytes in all: remove some"
     )]
     HeadersTooLarge,
+}
+
+impl Refusal {
+    /// The same refusal, for the job at this position in its request.
+    pub fn of_item(self, item: usize) -> Self {
+        match self {
+            Self::StaleVersion { given, seen, .. } => Self::StaleVersion { given, seen, item },
+            other => other,
+        }
+    }
 }
 
 /// Something stored that cannot be read.
@@ -57,6 +92,9 @@ pub enum Damage {
     Job,
     #[error("the stored schedule cannot be read: replace it or delete it")]
     Schedule,
+
+    #[error("the stored alerts cannot be read: replace them or delete them")]
+    Alerts,
     #[error(
         "the tenant's stored secrets cannot be read: rotate the signing secret to get new ones"
     )]

@@ -7,6 +7,7 @@ use super::header::Headers;
 use super::http_url::{Guard, HttpUrl, Origin};
 use super::invalid::Invalid;
 use super::name::{Name, NameError};
+use super::redact;
 
 /// A [`Repair`] as a caller gave it. The rules that depend on the job wait until it is applied.
 pub struct RepairFields {
@@ -18,10 +19,18 @@ pub struct RepairFields {
 
 impl RepairFields {
     pub fn into_repair(self, guard: &impl Guard) -> Result<Repair, Invalid> {
+        let mut url = self.url.map(|url| url.admitted(guard, "/url")).transpose()?;
+        redact::restore_optional_url(&mut url, &None, "/url")?;
+        let headers = self.headers.into_changes();
+        if let Some((name, _)) =
+            headers.iter().find(|(_, value)| value.as_deref() == Some(redact::MARK))
+        {
+            return Err(redact::refusal(&format!("/headers/{name}")));
+        }
         Ok(Repair {
-            url: self.url.map(|url| url.admitted(guard, "/url")).transpose()?,
+            url,
             origin: self.origin.map(|origin| origin.admitted(guard, "/origin")).transpose()?,
-            headers: self.headers.into_changes(),
+            headers,
             flow: self.flow.map(|FlowChange(flow)| flow.map(String::from)),
         })
     }

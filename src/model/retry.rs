@@ -32,6 +32,28 @@ impl Default for RetryPolicy {
     }
 }
 
+/// The parts of a policy that a job or a destination gives itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetryParts {
+    pub max_attempts: Option<u32>,
+    pub initial_delay: Option<Duration>,
+    pub multiplier: Option<f64>,
+    pub max_delay: Option<Duration>,
+}
+
+impl RetryParts {
+    pub fn over(self, base: RetryPolicy) -> RetryPolicy {
+        let longest = base.max_delay.max(self.initial_delay.unwrap_or_default());
+        RetryPolicy {
+            max_attempts: self.max_attempts.unwrap_or(base.max_attempts),
+            initial_delay: self.initial_delay.unwrap_or(base.initial_delay),
+            multiplier: self.multiplier.unwrap_or(base.multiplier),
+            max_delay: self.max_delay.unwrap_or(longest),
+        }
+    }
+}
+
 impl RetryPolicy {
     /// The wait after `failures` failed attempts. `luck`, from -1 to 1, picks the jitter.
     pub fn wait(&self, failures: u32, retry_after: Option<Duration>, luck: f64) -> Duration {

@@ -1,6 +1,7 @@
 //! Recurring jobs, and the times of their runs.
 
 use std::iter::successors;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::cron::{self, Cron, MalformedCron};
+use super::destination::Destination;
 use super::draft::Draft;
 use super::duration;
-use super::job::Spec;
+use super::spec::Spec;
 use super::time::{Time, as_millis, millis};
 use super::when::{self, WhenError};
 
@@ -31,12 +33,24 @@ pub struct Schedule {
     pub body: Bytes,
     /// The first run that has no job yet. `None` once the timetable has ended.
     pub next_at: Option<Time>,
+    /// Minted for each change that a caller makes.
+    pub revision: i64,
+    pub created_at: Time,
+    /// What `spec.to` names, where that has been loaded.
+    pub destination: Option<Arc<Destination>>,
 }
 
 impl Schedule {
     /// The job for one run.
     pub fn draft(&self, run_at: Time) -> Draft {
-        Draft::of_checked_spec(self.spec.clone(), self.body.clone(), run_at)
+        let mut spec = self.spec.clone();
+        spec.note_set_at(run_at);
+        Draft::of_checked_spec(spec, self.body.clone(), run_at)
+    }
+
+    pub fn is_set_like(&self, other: &Self) -> bool {
+        (&self.timetable, self.paused, &self.spec, &self.body)
+            == (&other.timetable, other.paused, &other.spec, &other.body)
     }
 
     /// The next five runs, which are made unless it is paused.
@@ -300,7 +314,17 @@ mod tests {
 
     fn schedule(timetable: Timetable, next_at: Option<Time>) -> Schedule {
         let (name, spec, body) = (String::new(), Spec::default(), Bytes::new());
-        Schedule { name, timetable, paused: false, spec, body, next_at }
+        Schedule {
+            name,
+            timetable,
+            paused: false,
+            spec,
+            body,
+            next_at,
+            revision: 0,
+            created_at: Time::EPOCH,
+            destination: None,
+        }
     }
 
     fn next_runs(timetable: Timetable) -> Vec<Time> {

@@ -7,57 +7,96 @@ use bytes::Bytes;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::destination::Target;
+use super::destination_fields::UrlPath;
 use super::duration::within;
 use super::header::{Headers, ONE_AUTHORIZATION};
 use super::http_url::{Guard, HttpUrl};
 use super::invalid::{At, Invalid};
-use super::job::{DEFAULT_TIMEOUT, Spec};
-use super::name::Name;
+use super::name::{Key, Name};
 use super::number::Number;
 use super::payload::Payload;
-use super::retry::RetryPolicy;
+use super::retry::{RetryParts, RetryPolicy};
+use super::spec::{DEFAULT_TIMEOUT, Spec};
 
 pub const MAX_TAGS: usize = 16;
 const METHODS: [&str; 7] = ["POST", "PUT", "PATCH", "DELETE", "GET", "HEAD", "OPTIONS"];
-const TIMEOUT: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_mins(5);
+const TIMEOUT: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(2);
+const ACK_WITHIN: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
+const OUTAGE_GRACE: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_hours(30 * 24);
 const LATENESS: RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_hours(365 * 24);
 const RETRY_DELAY: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_hours(30 * 24);
 
 /// A [`Spec`] and its payload as a caller gave them, with no default filled in.
-pub struct SpecFields<'a> {
-    pub url: &'a HttpUrl,
+#[derive(Default)]
+pub struct SpecFields {
+    pub url: Option<HttpUrl>,
+    pub to: Option<Name>,
+    pub path: Option<UrlPath>,
     pub method: Option<Method>,
     pub headers: Headers,
     pub payload: Payload,
     pub timeout: Option<Duration>,
     pub retry: RetryFields,
     pub max_lateness: Option<Duration>,
-    pub on_failure: Option<&'a HttpUrl>,
-    pub jwt: bool,
+    pub ack_within: Option<Duration>,
+    pub outage_grace: Option<Duration>,
+    pub on_success: Option<HttpUrl>,
+    pub on_failure: Option<HttpUrl>,
+    pub jwt: Option<bool>,
     pub tags: Vec<Name>,
     pub flow: Option<Name>,
+    pub flow_key: Option<Key>,
 }
 
-impl SpecFields<'_> {
-    /// The spec, and the payload's bytes.
+impl SpecFields {
+    /// The spec, and the payload's bytes. The spec may hold redaction marks: see [`Spec::restore`].
     pub fn into_spec(self, guard: &impl Guard) -> Result<(Spec, Bytes), Invalid> {
+        match (&self.url, &self.to, &self.path) {
+            (None, None, _) => return Err(Invalid::new("/url", "is required, or else `to`")),
+            (Some(_), Some(_), _) => {
+                return Err(Invalid::new("/to", "give `url` or `to`, not both"));
+            }
+            (Some(_), None, Some(_)) => {
+                return Err(Invalid::new("/path", "goes with `to`: put the path in the `url`"));
+            }
+            _ => {}
+        }
+        if self.tags.len() > MAX_TAGS {
+            return Err(Invalid::new("/tags", format_args!("may hold at most {MAX_TAGS} items")));
+        }
         let (body_kind, body) = self.payload.into_bytes()?;
-        let max_lateness = self.max_lateness.map(|lateness| within(lateness, LATENESS));
-        let on_failure = self.on_failure.map(|url| url.admitted(guard, "/on_failure"));
+        let admitted =
+            |url: Option<HttpUrl>, at| url.map(|url| url.admitted(guard, at)).transpose();
+        let span =
+            |given: Option<_>, range, at| given.map(|of| within(of, range)).transpose().at(at);
+        let url = admitted(self.url, "/url")?.unwrap_or_default();
+        let (timeout, retry) =
+            (self.timeout.map(checked_timeout).transpose()?, self.retry.into_parts()?);
+        let path = self.path.map(|UrlPath(path)| path).filter(|path| !path.is_empty());
+        let target = |name: Name| Target { name: name.into(), path, timeout, retry, jwt: self.jwt };
         let spec = Spec {
-            url: self.url.admitted(guard, "/url")?,
+            url,
+            to: self.to.map(target).map(Box::new),
             method: self.method.map_or_else(|| "POST".to_owned(), |Method(method)| method),
             headers: self.headers.into_pairs(),
             body_kind,
             secret_body: false,
-            timeout: within(self.timeout.unwrap_or(DEFAULT_TIMEOUT), TIMEOUT).at("/timeout")?,
-            retry: self.retry.into_policy().map_err(|invalid| invalid.under("/retry"))?,
-            max_lateness: max_lateness.transpose().at("/max_lateness")?,
-            on_failure: on_failure.transpose()?,
-            jwt: self.jwt,
-            tags: distinct(self.tags)?,
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            retry: retry.over(RetryPolicy::default()),
+            max_lateness: span(self.max_lateness, LATENESS, "/max_lateness")?,
+            ack_within: span(self.ack_within, ACK_WITHIN, "/ack_within")?,
+            outage_grace: span(self.outage_grace, OUTAGE_GRACE, "/outage_grace")?,
+            set_at: None,
+            is_alert: false,
+            on_success: admitted(self.on_success, "/on_success")?,
+            on_failure: admitted(self.on_failure, "/on_failure")?,
+            jwt: self.jwt.unwrap_or(false),
+            tags: distinct(self.tags),
             flow: self.flow.map(String::from),
+            flow_key: self.flow_key.map(String::from),
             schedule: None,
             traceparent: None,
         };
@@ -69,17 +108,18 @@ impl SpecFields<'_> {
     }
 }
 
-fn distinct(tags: Vec<Name>) -> Result<Vec<String>, Invalid> {
-    if tags.len() > MAX_TAGS {
-        return Err(Invalid::new("/tags", format_args!("may hold at most {MAX_TAGS} items")));
-    }
-    let mut distinct = Vec::with_capacity(tags.len());
-    for tag in tags.into_iter().map(String::from) {
-        if !distinct.contains(&tag) {
-            distinct.push(tag);
+pub(super) fn checked_timeout(timeout: Duration) -> Result<Duration, Invalid> {
+    within(timeout, TIMEOUT).at("/timeout")
+}
+
+pub(super) fn distinct(names: Vec<Name>) -> Vec<String> {
+    let mut distinct = Vec::with_capacity(names.len());
+    for name in names.into_iter().map(String::from) {
+        if !distinct.contains(&name) {
+            distinct.push(name);
         }
     }
-    Ok(distinct)
+    distinct
 }
 
 /// A [`RetryPolicy`] as a caller gave it.
@@ -92,22 +132,16 @@ pub struct RetryFields {
 }
 
 impl RetryFields {
-    fn into_policy(self) -> Result<RetryPolicy, Invalid> {
-        let mut policy = RetryPolicy::default();
-        if let Some(max_attempts) = self.max_attempts {
-            policy.max_attempts = max_attempts.whole(1..=100).at("/max_attempts")?;
-        }
-        if let Some(initial_delay) = self.initial_delay {
-            policy.initial_delay = within(initial_delay, RETRY_DELAY).at("/initial_delay")?;
-            policy.max_delay = policy.max_delay.max(policy.initial_delay);
-        }
-        if let Some(multiplier) = self.multiplier {
-            policy.multiplier = multiplier.within(1.0..=100.0).at("/multiplier")?;
-        }
-        if let Some(max_delay) = self.max_delay {
-            policy.max_delay = within(max_delay, RETRY_DELAY).at("/max_delay")?;
-        }
-        Ok(policy)
+    pub(super) fn into_parts(self) -> Result<RetryParts, Invalid> {
+        let delay = |given: Option<_>| given.map(|delay| within(delay, RETRY_DELAY)).transpose();
+        let max_attempts = self.max_attempts.map(|count| count.whole(1..=100));
+        let multiplier = self.multiplier.map(|factor| factor.within(1.0..=100.0));
+        Ok(RetryParts {
+            max_attempts: max_attempts.transpose().at("/retry/max_attempts")?,
+            initial_delay: delay(self.initial_delay).at("/retry/initial_delay")?,
+            multiplier: multiplier.transpose().at("/retry/multiplier")?,
+            max_delay: delay(self.max_delay).at("/retry/max_delay")?,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::id::JobId;
+use super::id::{JobId, TenantId};
 use super::job::{DeadReason, State};
 use super::time::Time;
 
@@ -39,12 +39,15 @@ pub struct Outcomes {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub pending: u64,
+    pub awaiting: u64,
     pub dead: u64,
     /// Deaths of which the broker has not been told.
     pub dead_letters: u64,
     pub damaged_jobs: u64,
     pub damaged_schedules: u64,
     pub damaged_tenants: u64,
+    pub blocked_keys: u64,
+    pub open_breakers: u64,
 }
 
 /// Dead jobs that share an origin and a cause.
@@ -54,6 +57,20 @@ pub struct DeadGroup {
     pub dead_reason: Option<DeadReason>,
     pub last_status: Option<u16>,
     pub last_error: Option<String>,
-    /// Newest first.
+    pub count: u64,
+    /// The newest of them, newest first.
     pub jobs: Vec<JobId>,
+}
+
+/// One tenant's load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Usage {
+    pub tenant: TenantId,
+    pub name: String,
+    pub suspended: bool,
+    pub pending: u64,
+    pub overdue: u64,
+    pub dead: u64,
+    pub delivered: u64,
+    pub failed: u64,
 }

@@ -13,6 +13,7 @@ pub struct Tenant {
     pub suspended: bool,
     /// Its secrets cannot be read, so its jobs wait.
     pub damaged: bool,
+    pub has_alerts: bool,
     pub max_pending_jobs: u64,
     pub requests_per_second: u32,
     /// Per node.
@@ -26,6 +27,7 @@ impl Tenant {
             name,
             suspended: false,
             damaged: false,
+            has_alerts: false,
             max_pending_jobs: 100_000_000,
             requests_per_second: 100_000,
             max_in_flight: 4096,
@@ -48,6 +50,7 @@ impl TenantPatch {
         Tenant {
             id: old.id,
             damaged: old.damaged,
+            has_alerts: old.has_alerts,
             name: self.name.unwrap_or(old.name),
             suspended: self.suspended.unwrap_or(old.suspended),
             max_pending_jobs: self.max_pending_jobs.unwrap_or(old.max_pending_jobs),
@@ -75,6 +78,9 @@ pub struct ApiKey {
     pub scope: Scope,
     /// The key's last four characters, by which a person can tell it from others.
     pub hint: String,
+    pub expires_at: Option<Time>,
+    /// It may be a minute behind.
+    pub last_used_at: Option<Time>,
 }
 
 /// Who made a request.
@@ -83,6 +89,8 @@ pub struct Caller {
     pub tenant: Tenant,
     pub key: KeyId,
     pub scope: Scope,
+    pub expires_at: Option<Time>,
+    pub last_used_at: Option<Time>,
 }
 
 /// A tenant's secrets, which the store keeps encrypted.
@@ -91,8 +99,39 @@ pub struct Caller {
 pub struct Keyring {
     /// HMAC keys. The current one and each one still in its overlap sign.
     pub signing: Rotating,
-    /// P-256 private keys as PKCS #8. The current one signs; the overlap keeps others published.
+    /// P-256 private keys as PKCS #8, or RSA ones as PKCS #1. The current one signs; the overlap
+    /// keeps others published.
     pub jwt: Rotating,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_jwt: Option<Upcoming>,
+}
+
+impl Keyring {
+    /// Lets the upcoming JWT key take over, if its time has come.
+    pub fn at(mut self, now: Time) -> Self {
+        if let Some(next) = self.next_jwt.take_if(|next| next.signs_from <= now) {
+            self.jwt.rotate(next.key.current, next.overlap_until, now);
+        }
+        self
+    }
+}
+
+/// A key that is published and does not sign yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upcoming {
+    pub key: Rotating,
+    pub signs_from: Time,
+    /// Until when the keys before it stay published.
+    pub overlap_until: Time,
+}
+
+/// What signs a tenant's JWTs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum JwtAlgorithm {
+    Es256,
+    Rs256,
 }
 
 /// A secret, and those that it replaced.
@@ -120,6 +159,11 @@ impl Rotating {
         }
         self.previous.retain(|(_, until)| *until > now);
         self.previous.truncate(Self::MAX_PREVIOUS);
+    }
+
+    /// The ends of the overlaps that are not over, the newest secret's first.
+    pub fn overlaps(&self, now: Time) -> impl Iterator<Item = Time> {
+        self.previous.iter().map(|(_, until)| *until).filter(move |until| *until > now)
     }
 
     /// The secrets in force, the current one first.

@@ -43,6 +43,8 @@ pub enum NodeError {
     NoAdminToken,
     #[error("DUEHOOK_MASTER_KEY is not valid")]
     MasterKey(#[source] SecretError),
+    #[error("DUEHOOK_MASTER_KEY_PREVIOUS is not valid")]
+    PreviousMasterKey(#[source] SecretError),
     #[error(
         "PostgreSQL needs DUEHOOK_MASTER_KEY, the same on every node: make one with \
          `openssl rand -base64 32`, and keep it safe"

@@ -99,8 +99,11 @@ impl Node {
             warn!(%error, "the command line will need DUEHOOK_URL");
         }
         let mut tasks = Tasks::new(engine.clone(), settings.node.shutdown_grace);
-        let config =
-            ApiConfig { admin_token: admin_token.clone(), serve_api: settings.has_role(Role::Api) };
+        let config = ApiConfig {
+            admin_token: admin_token.clone(),
+            serve_api: settings.has_role(Role::Api),
+            has_test_clock: settings.has_test_clock,
+        };
         tasks.serve(server, api::router(engine.clone(), config));
         if let Some(server) = metrics_server {
             info!(url = server.url(), "serving metrics");

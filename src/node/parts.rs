@@ -12,9 +12,11 @@ use crate::delivery::{AddressGuard, Courier, CourierConfig};
 use crate::engine::Parts;
 use crate::limits::Limits;
 use crate::store::Store;
+use crate::telemetry::Traces;
 
 /// What the engine is made of.
 pub async fn open(settings: &Settings, courier: Courier, capacity: Capacity) -> Result<Parts> {
+    let traces = settings.collector()?.map(Traces::to).unwrap_or_default();
     let store = store(&settings.storage).await?;
     let services = async { Ok((broker(settings).await?, limits(settings).await?)) };
     match services.await {
@@ -24,6 +26,9 @@ pub async fn open(settings: &Settings, courier: Courier, capacity: Capacity) -> 
             limits,
             courier,
             metrics: Arc::default(),
+            traces,
+            api: settings.has_role(Role::Api),
+            audit_retention: settings.node.audit_retention,
             worker: settings.has_role(Role::Worker),
             retention: settings.node.retention,
             max_in_flight: capacity.in_flight,
@@ -68,7 +73,7 @@ fn bind(
 }
 
 async fn store(settings: &StorageSettings) -> Result<Store> {
-    let key = settings.master_key()?;
+    let key = settings.sealing()?;
     match &settings.database_url {
         Some(url) => {
             let (schema, tls) = (settings.database_schema.as_deref(), settings.service_tls());

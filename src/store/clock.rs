@@ -3,20 +3,28 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::Store;
 use super::error::Result;
-use super::sql::{Access, system_micros};
+use super::jobs::rows::{AWAITS, NEAR};
+use super::schedules::RUNNING;
+use super::sql::{Access, args, system_micros};
+use super::{Db, Store};
 use crate::model::time::Time;
 
 /// A monotonic clock with an offset, which a step of the node's wall clock does not move.
 pub struct Clock {
     started: Instant,
     offset_micros: AtomicI64,
+    /// How far a test has moved it on.
+    skew_micros: AtomicI64,
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self { started: Instant::now(), offset_micros: AtomicI64::new(system_micros()) }
+        Self {
+            started: Instant::now(),
+            offset_micros: AtomicI64::new(system_micros()),
+            skew_micros: AtomicI64::new(0),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -24,7 +32,7 @@ impl Clock {
     }
 
     fn micros(&self) -> i64 {
-        self.elapsed_micros() + self.offset_micros.load(Relaxed)
+        self.elapsed_micros() + self.offset_micros.load(Relaxed) + self.skew_micros.load(Relaxed)
     }
 
     fn elapsed_micros(&self) -> i64 {
@@ -43,6 +51,11 @@ impl Store {
     /// The store's time, as this node tracks it.
     pub fn now(&self) -> Time {
         self.0.clock.now()
+    }
+
+    /// How far [`Self::now`] is ahead of the real time. It is zero outside `duehook dev`.
+    pub fn skew(&self) -> Duration {
+        Duration::from_micros(self.0.clock.skew_micros.load(Relaxed).unsigned_abs())
     }
 
     /// Corrects this node's clock by the database's.
@@ -64,13 +77,53 @@ impl Store {
     }
 }
 
+impl Db {
+    /// By the database's own clock, which decides what is due.
+    pub async fn exact_now(&self) -> Result<Time> {
+        Ok(Time(self.exact_micros().await? / 1000))
+    }
+
+    pub async fn exact_micros(&self) -> Result<i64> {
+        Ok(self.sql.now_micros().await? + self.store.0.clock.skew_micros.load(Relaxed))
+    }
+
+    /// Moves an embedded store's clock on to `time`. No lease runs out by that, and no node seems
+    /// to have been away.
+    pub async fn jump_to(&self, time: Time) -> Result<()> {
+        let jump = time.0 - self.store.now().0;
+        if jump > 0 {
+            self.sql.execute("UPDATE leases SET until = until + $1", args![jump]).await?;
+            self.sql.execute("UPDATE presence SET seen_at = seen_at + $1", args![jump]).await?;
+            self.store.0.clock.skew_micros.fetch_add(jump * 1000, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// The first moment after `time` at which anything can happen by itself.
+    pub async fn next_event(&self, time: Time) -> Result<Option<Time>> {
+        let kinds = [
+            ("due_at", "jobs", NEAR),
+            ("due_at", "jobs", AWAITS),
+            ("next_at", "schedules", RUNNING),
+            ("due_at", "key_turns", "true"),
+            ("(next_start_micros + 999) / 1000", "flows", "true"),
+            ("probe_at", "flows", "is_tripped = 1"),
+        ];
+        let firsts = kinds.map(|(at, table, rows)| {
+            format!("SELECT min({at}) AS moment FROM {table} WHERE {rows} AND {at} > $1")
+        });
+        let sql = format!("SELECT min(moment) FROM ({}) AS firsts", firsts.join(" UNION ALL "));
+        Ok(self.sql.first(&sql, args![time]).await?.flatten())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_offset_moves_only_as_far_as_a_reading_proves() {
-        let clock = Clock { started: Instant::now(), offset_micros: AtomicI64::new(1000) };
+        let clock = Clock { offset_micros: AtomicI64::new(1000), ..Clock::new() };
         let offset_after = |asked, reading, answered| {
             clock.correct(asked, reading, answered);
             clock.offset_micros.load(Relaxed)

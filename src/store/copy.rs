@@ -1,6 +1,7 @@
 //! Moving an installation from one store to another.
 
 use super::counts::{ActivityRow, CountsRow};
+use super::destinations::DestinationRow;
 use super::error::{Result, StoreError};
 use super::flows::StoredFlow;
 use super::idempotency::AnswerRow;
@@ -8,14 +9,17 @@ use super::jobs::rows::{AttemptRow, JobRow, RequestRow, TagRow};
 use super::schedules::ScheduleRow;
 use super::sql::{Access, Stored, Table, Value, Write, args};
 use super::tenants::{KeyRow, StoredTenant};
+use super::versions::VersionRow;
+use super::{KeyPace, KeyTurn, StoredTrouble};
 use super::{Lease, Store};
+use crate::model::audit::AuditEntry;
 use crate::model::ticket::DeadLetter;
 
 /// Few enough that a page of the largest payloads fits in memory.
 const KEYS_PER_PAGE: usize = 250;
 
 /// Every table that belongs to tenants. Each one's key starts with an integer.
-pub fn tenants_tables() -> [&'static Table; 13] {
+pub fn tenants_tables() -> [&'static Table; 19] {
     [
         StoredTenant::table(),
         KeyRow::table(),
@@ -30,6 +34,12 @@ pub fn tenants_tables() -> [&'static Table; 13] {
         AnswerRow::table(),
         CountsRow::table(),
         ActivityRow::table(),
+        DestinationRow::table(),
+        KeyTurn::table(),
+        KeyPace::table(),
+        VersionRow::table(),
+        StoredTrouble::table(),
+        AuditEntry::table(),
     ]
 }
 

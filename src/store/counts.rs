@@ -14,7 +14,7 @@ use super::error::Result;
 use super::sql::{Columns, Dialect, FromRow, Row, Value, Write, args, columns, table};
 use crate::model::id::{TenantId, first_minted_at, minted_at};
 use crate::model::job::{Progress, State};
-use crate::model::lifecycle::{Outcome, Verdict};
+use crate::model::outcome::{Outcome, Verdict};
 use crate::model::stats::{LATENESS_BOUNDS_MS, Outcomes};
 use crate::model::time::Time;
 
@@ -25,18 +25,21 @@ const PART_LIFE: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     scheduled: i64,
+    /// Jobs that await a report.
+    awaiting: i64,
     retrying: i64,
     delivered: i64,
     dead: i64,
     cancelled: i64,
 }
-columns!(Counts { scheduled, retrying, delivered, dead, cancelled });
+columns!(Counts { scheduled, awaiting, retrying, delivered, dead, cancelled });
 
 impl Counts {
-    /// A running job counts in the phase that it was in.
+    /// A job under a lease counts in the phase that it was in.
     pub fn of(&mut self, phase: State) -> &mut i64 {
         match phase {
-            State::Scheduled | State::Running => &mut self.scheduled,
+            State::Scheduled => &mut self.scheduled,
+            State::Running => &mut self.awaiting,
             State::Retrying => &mut self.retrying,
             State::Delivered => &mut self.delivered,
             State::Dead => &mut self.dead,
@@ -45,7 +48,7 @@ impl Counts {
     }
 
     pub fn add(&mut self, mut more: Self) {
-        for phase in State::ALL.into_iter().filter(|&state| state != State::Running) {
+        for phase in State::ALL {
             *self.of(phase) += *more.of(phase);
         }
     }
@@ -111,9 +114,7 @@ impl Tally {
     pub fn note(&mut self, job: &Progress, outcome: &Outcome) {
         let (outcomes, Lateness(lateness)) = self.activity.entry(job.tenant).or_default();
         outcomes.dead += u64::from(job.phase == State::Dead);
-        if let Some(attempt) =
-            outcome.attempt.as_ref().filter(|_| outcome.verdict != Verdict::Interrupted)
-        {
+        if let Some(attempt) = outcome.counted_attempt() {
             let is_delivered = outcome.verdict == Verdict::Delivered;
             *(if is_delivered { &mut outcomes.delivered } else { &mut outcomes.failed }) += 1;
             let late = attempt.lateness.as_millis();
@@ -188,7 +189,8 @@ impl Db {
         if tenants.is_empty() {
             return Ok(HashMap::new());
         }
-        let sql = "SELECT tenant_id, CAST(sum(scheduled + retrying) AS BIGINT) FROM job_counts
+        let sql =
+            "SELECT tenant_id, CAST(sum(scheduled + awaiting + retrying) AS BIGINT) FROM job_counts
             WHERE tenant_id = ANY($1) GROUP BY tenant_id";
         Ok(self.sql.all(sql, args![Value::list(tenants)]).await?.into_iter().collect())
     }

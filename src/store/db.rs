@@ -40,11 +40,6 @@ impl Db {
         self.notes.written.lock().extend(wake_ups);
     }
 
-    /// By the database's own clock, which decides what is due.
-    pub async fn exact_now(&self) -> Result<Time> {
-        Ok(Time(self.sql.now_micros().await? / 1000))
-    }
-
     fn note_unsynced(&self) {
         if let Some(earliest) = self.notes.written.lock().iter().map(|wake_up| wake_up.due_at).min()
         {

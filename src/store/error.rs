@@ -31,3 +31,11 @@ impl From<serde_json::Error> for StoreError {
         Self::Internal(format!("stored JSON is unreadable ({:?})", error.classify()))
     }
 }
+
+/// Turns "there is no such thing" into `None`.
+pub fn if_any<T>(found: Result<T>) -> Result<Option<T>> {
+    match found {
+        Err(StoreError::Refused(Refusal::NotFound(_))) => Ok(None),
+        found => found.map(Some),
+    }
+}

@@ -7,13 +7,34 @@ use super::jobs::rows::NEAR;
 use super::sql::{Access, Columns, Value, Write, args, columns, table};
 use super::{Db, Records};
 use crate::model::filter::Page;
-use crate::model::flow::{Flow, FlowLoad};
+use crate::model::flow::{Breaker, Flow, FlowLoad, KeyRules};
 use crate::model::id::{LaneId, TenantId};
 use crate::model::refusal::Refusal;
+use crate::model::streak::Streak;
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
 
-columns!(Flow { name, origin, rate_per_second, concurrency, paused });
+columns!(KeyRules {
+    rate_per_second as "key_rate_per_second",
+    burst as "key_burst",
+    concurrency as "key_concurrency",
+    ordered as "is_ordered",
+    on_dead,
+});
+columns!(Breaker { failures as "breaker_failures", probe_every });
+columns!(Streak { failures, failing_since, is_tripped, turned_at });
+columns!(Flow {
+    name,
+    origin,
+    rate_per_second,
+    burst,
+    concurrency,
+    keys,
+    breaker,
+    paused,
+    revision,
+    created_at
+});
 
 #[derive(Clone, Debug)]
 pub struct StoredFlow {
@@ -23,10 +44,16 @@ pub struct StoredFlow {
     pub origin_lane: Option<LaneId>,
     /// The earliest time at which its rate lets another job start.
     pub next_start_micros: i64,
+    /// Its breaker is open while this is tripped.
+    pub streak: Streak,
+    /// When an open breaker lets the next job through.
+    pub probe_at: Time,
+    /// After a change of its key rules: the first key that has not had a turn under them.
+    pub review_from: Option<i64>,
     pub flow: Flow,
 }
 table!(StoredFlow in "flows" by (lane, tenant_id) {
-    lane, tenant as "tenant_id", origin_lane, next_start_micros, flow,
+    lane, tenant as "tenant_id", origin_lane, next_start_micros, streak, probe_at, review_from, flow
 });
 
 impl StoredFlow {
@@ -37,19 +64,26 @@ impl StoredFlow {
             tenant,
             origin_lane,
             next_start_micros,
+            streak: Streak::default(),
+            probe_at: Time::EPOCH,
+            review_from: None,
             flow,
         }
     }
 
-    /// The lanes that it governs.
-    pub fn lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
+    /// The lanes that it governs, but for the twin in which keys take turns.
+    pub fn plain_lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
         std::iter::once(self.lane).chain(self.origin_lane)
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
+        self.plain_lanes().chain([self.lane.twin()])
     }
 
     /// For whatever it has held back, however old.
     pub fn wake_ups(&self) -> impl Iterator<Item = WakeUp> + use<> {
         let tenant = self.tenant;
-        self.lanes().map(move |lane| WakeUp { due_at: Time::EPOCH, lane, tenant })
+        self.plain_lanes().map(move |lane| WakeUp { due_at: Time::EPOCH, lane, tenant })
     }
 }
 
@@ -61,6 +95,13 @@ impl Records {
             db.with_load(found.ok_or(Refusal::NotFound("flow"))?).await
         })
         .await
+    }
+
+    /// Those of `names` that exist, without their load.
+    pub async fn flows_named(&self, names: &[&str]) -> Result<Vec<Flow>> {
+        let lanes = Vec::from_iter(names.iter().map(|name| LaneId::of_flow(self.tenant, name)));
+        let found = self.read(Access::Read, |db, _| async move { db.load_flows(lanes).await });
+        Ok(found.await?.into_iter().map(|stored| stored.flow).collect())
     }
 
     pub async fn flows(
@@ -86,16 +127,33 @@ impl Db {
     /// The flows that govern any of these lanes. One may come twice.
     pub async fn flows_governing(&self, lanes: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
         let either = format!(
-            "lane = ANY($1) UNION ALL SELECT {} FROM flows WHERE origin_lane = ANY($1)",
+            "lane = ANY($1) UNION ALL SELECT {} FROM flows WHERE origin_lane = ANY($2)",
             StoredFlow::list()
         );
-        self.select_flows(&either, args![Value::list(lanes)]).await
+        let twins = Value::list(lanes.iter().flat_map(|lane| [*lane, lane.twin()]));
+        self.select_flows(&either, args![twins, Value::list(lanes)]).await
     }
 
     /// The lock makes a flow's rate and concurrency exact across nodes.
     pub async fn lock_flows(&self, flows: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
+        if flows.is_empty() {
+            return Ok(Vec::new());
+        }
         self.select_flows("lane = ANY($1) ORDER BY lane FOR UPDATE", args![Value::list(flows)])
             .await
+    }
+
+    pub async fn load_flows(&self, flows: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
+        if flows.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.select_flows("lane = ANY($1)", args![Value::list(flows)]).await
+    }
+
+    /// The next flow whose keys are to be given a turn, from `after` on and then from the start.
+    pub async fn flow_in_review(&self, after: LaneId) -> Result<Option<LaneId>> {
+        let sql = "SELECT lane FROM flows WHERE review_from IS NOT NULL ORDER BY lane <= $1, lane LIMIT 1";
+        self.sql.first(sql, args![after]).await
     }
 
     /// Those of `flows` that exist.
@@ -112,17 +170,22 @@ impl Db {
     }
 
     pub async fn delete_flow(&self, flow: LaneId) -> Result<()> {
+        self.sql.execute("DELETE FROM key_turns WHERE lane = $1", args![flow.twin()]).await?;
         self.sql.execute("DELETE FROM flows WHERE lane = $1", args![flow]).await
     }
 
-    /// Whether a schedule or an unfinished job names the flow.
+    /// Whether a schedule, a destination or an unfinished job names the flow, or one of its keys
+    /// has a job.
     pub async fn is_flow_named(&self, tenant: TenantId, flow: LaneId) -> Result<bool> {
         let sql = format!(
             "SELECT 1 WHERE EXISTS (SELECT 1 FROM schedules WHERE tenant_id = $1 AND flow = $2)
             OR (SELECT id FROM jobs WHERE lane = $2 AND {NEAR} ORDER BY due_at, id LIMIT 1) IS NOT NULL
-            OR EXISTS (SELECT 1 FROM jobs WHERE lane = $2 AND shelf IS NOT NULL AND origin IS NOT NULL)"
+            OR EXISTS (SELECT 1 FROM jobs WHERE lane = $2 AND shelf IS NOT NULL AND origin IS NOT NULL)
+                OR EXISTS (SELECT 1 FROM destinations WHERE tenant_id = $1 AND flow = $2)
+                OR (SELECT id FROM jobs WHERE lane = $3 AND stage IS NOT NULL
+                    ORDER BY flow_key, stage, stage_at, sequence, id LIMIT 1) IS NOT NULL"
         );
-        self.sql.exists(&sql, args![tenant, flow]).await
+        self.sql.exists(&sql, args![tenant, flow, flow.twin()]).await
     }
 
     pub async fn with_load(&self, stored: StoredFlow) -> Result<(Flow, FlowLoad)> {
@@ -137,8 +200,11 @@ impl Db {
             backlog +=
                 self.sql.count(&sql, args![lane, now, FlowLoad::MAX_BACKLOG - backlog]).await?;
         }
-        let (in_flight, _) = self.in_flight(stored.lane, Time::EPOCH).await?;
-        Ok((stored.flow, FlowLoad { backlog, in_flight }))
+        let in_flight = self.in_flight(&stored, Time::EPOCH).await?.all();
+        let blocking = self.blocking_jobs(stored.lane, FlowLoad::MAX_BLOCKING).await?;
+        let Streak { failures, is_tripped, .. } = stored.streak;
+        let probe_at = is_tripped.then_some(stored.probe_at);
+        Ok((stored.flow, FlowLoad { backlog, in_flight, blocking, failures, probe_at }))
     }
 
     async fn select_flows(&self, condition: &str, args: Vec<Value>) -> Result<Vec<StoredFlow>> {

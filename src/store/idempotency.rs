@@ -1,7 +1,6 @@
 //! First answers by `Idempotency-Key`, stored in the transaction of their write.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -14,8 +13,6 @@ use crate::model::id::{TenantId, name_hash};
 use crate::model::job::Idempotency;
 use crate::model::refusal::Refusal;
 use crate::model::time::Time;
-
-const KEPT_FOR: Duration = Duration::from_hours(24);
 
 pub struct AnswerRow {
     key_hash: i64,
@@ -67,7 +64,7 @@ impl Ledger {
         tenant: TenantId,
         idempotency: Option<&Idempotency>,
     ) -> Result<Option<T>> {
-        let Some(Idempotency { key, fingerprint }) = idempotency else { return Ok(None) };
+        let Some(Idempotency { key, fingerprint, .. }) = idempotency else { return Ok(None) };
         match self.answers.get(&(tenant, key.clone())) {
             None => Ok(None),
             Some((row, _)) if row.fingerprint[..] == fingerprint[..] => {
@@ -84,14 +81,16 @@ impl Ledger {
         answer: &impl Serialize,
     ) -> Result<()> {
         let key_hash = idempotency_hash(tenant, idempotency.as_ref());
-        if let Some((key_hash, Idempotency { key, fingerprint })) = key_hash.zip(idempotency) {
+        if let Some((key_hash, Idempotency { key, fingerprint, kept_for })) =
+            key_hash.zip(idempotency)
+        {
             let row = AnswerRow {
                 key_hash,
                 tenant_id: tenant,
                 key: key.clone(),
                 fingerprint: Bytes::copy_from_slice(&fingerprint),
                 answer: serde_json::to_string(answer)?,
-                expires_at: self.now + KEPT_FOR,
+                expires_at: self.now + kept_for,
             };
             self.answers.insert((tenant, key), (row, true));
         }

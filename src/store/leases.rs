@@ -1,8 +1,9 @@
 //! Leases: which jobs are running, and until when their worker is trusted to be at it.
 
-use super::Db;
 use super::error::Result;
-use super::sql::{Columns, Value, Write, args, table};
+use super::jobs::rows::AWAITS;
+use super::sql::{Columns, Value, Write, args, columns, table};
+use super::{Db, StoredFlow};
 use crate::model::id::{JobId, LaneId, LeaseId, TenantId};
 use crate::model::time::Time;
 
@@ -21,6 +22,22 @@ pub struct Lease {
 table!(Lease in "leases" by (id, tenant_id) {
     id, lane, tenant as "tenant_id", flow, taken_at, until, job_ids,
 });
+
+/// A flow's running jobs.
+#[derive(Clone, Copy, Default)]
+pub struct InFlight {
+    pub leased: u64,
+    pub first_taken_at: Option<Time>,
+    pub awaiting: u64,
+}
+
+columns!(InFlight { leased, first_taken_at, awaiting });
+
+impl InFlight {
+    pub fn all(self) -> u64 {
+        self.leased + self.awaiting
+    }
+}
 
 impl Db {
     pub async fn lock_leases(&self, ids: Vec<LeaseId>) -> Result<Vec<Lease>> {
@@ -52,12 +69,27 @@ impl Db {
         self.sql.all(&sql, args![now, limit]).await
     }
 
-    /// How many of a flow's jobs are running, and when the first of them was taken. It looks only
-    /// at what was taken from `since` on.
-    pub async fn in_flight(&self, flow: LaneId, since: Time) -> Result<(u64, Option<Time>)> {
-        let sql = "SELECT coalesce(sum(length(job_ids)), 0) / 8, min(taken_at + 0) FROM leases
-            WHERE flow = $1 AND taken_at >= $2";
-        Ok(self.sql.first(sql, args![flow, since]).await?.unwrap_or_default())
+    /// It looks only at the leases that were taken from `since` on. It is one statement, so that a
+    /// job which has just been answered with 202 counts once.
+    pub async fn in_flight(&self, flow: &StoredFlow, since: Time) -> Result<InFlight> {
+        let sql = format!(
+            "SELECT coalesce(sum(length(job_ids)), 0) / 8, min(taken_at + 0),
+                    (SELECT count(*) FROM jobs WHERE lane = ANY($3) AND {AWAITS})
+             FROM leases WHERE flow = $1 AND taken_at >= $2"
+        );
+        Ok(self
+            .sql
+            .first(&sql, args![flow.lane, since, Value::list(flow.lanes())])
+            .await?
+            .unwrap_or_default())
+    }
+
+    pub async fn has_leases(&self) -> Result<bool> {
+        self.sql.exists("SELECT id FROM leases LIMIT 1", args![]).await
+    }
+
+    pub async fn insert_leases(&self, leases: Vec<Lease>) -> Result<()> {
+        self.sql.store(Write::Insert, leases).await
     }
 
     pub(super) async fn leased_jobs(&self, tenant: TenantId) -> Result<Vec<JobId>> {

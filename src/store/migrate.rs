@@ -7,13 +7,14 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
+use super::Store;
 use super::error::{Result, StoreError};
+use super::master_keys::{bind_to_key, is_bound_to_key};
 use super::sql::{Access, Dialect, Lock, Session, args};
-use super::{Db, Store};
-use crate::secrets::{MasterKey, sha256};
+use crate::secrets::sha256;
 
 /// A store's format is the number of migrations that it has run. A released one never changes.
-pub const FORMAT: usize = 2;
+pub const FORMAT: usize = 3;
 pub const NEWEST_FORMAT: &str =
     "SELECT version FROM duehook_migrations ORDER BY version DESC LIMIT 1";
 
@@ -22,6 +23,7 @@ macro_rules! scripts {
         [
             include_str!(concat!("../../migrations/", $dialect, "/0001_schema.sql")),
             include_str!(concat!("../../migrations/", $dialect, "/0002_lean_jobs.sql")),
+            include_str!(concat!("../../migrations/", $dialect, "/0003_real_work.sql")),
         ]
     };
 }
@@ -35,14 +37,12 @@ pub fn migrations(dialect: Dialect) -> [&'static str; FORMAT] {
 
 /// Starts a part of a script that is worth telling of.
 const STEP: &str = "\n-- step: ";
-/// No tenant has this id.
-const KEY_CHECK_OWNER: i64 = 0;
 
 impl Store {
     /// One transaction, so a migration that is killed leaves the store as it was.
     pub async fn migrate(&self) -> Result<()> {
         self.run(Access::LongWrite, |db| async move {
-            let (sql, key) = (&*db.sql, &db.store.0.key);
+            let (sql, key) = (&*db.sql, &db.store.0.sealing.key);
             sql.lock(&[Lock::exclusive(0)]).await?;
             sql.script(
                 "CREATE TABLE IF NOT EXISTS duehook_migrations (version BIGINT PRIMARY KEY)",
@@ -60,20 +60,9 @@ impl Store {
             if found == 1 {
                 db.correct_first_release_schedules().await?;
             }
-            if has_key {
-                return Ok(());
-            }
-            let sealed = Bytes::from(key.seal(KEY_CHECK_OWNER, b"duehook".to_vec())?);
-            sql.execute("INSERT INTO master_key_check VALUES ($1)", args![sealed]).await
+            if has_key { Ok(()) } else { bind_to_key(sql, key).await }
         })
         .await
-    }
-}
-
-impl Db {
-    /// Fails if the store has been replaced by one with another master key.
-    pub async fn check_master_key(&self) -> Result<()> {
-        is_bound_to_key(&*self.sql, &self.store.0.key).await.map(drop)
     }
 }
 
@@ -126,16 +115,4 @@ pub async fn readable_format(sql: &(dyn Session + 'static)) -> Result<usize> {
         )));
     }
     Ok(found)
-}
-
-/// `false` for a store that has no master key yet. One that has another key is an error.
-pub async fn is_bound_to_key(sql: &(dyn Session + 'static), key: &MasterKey) -> Result<bool> {
-    match sql.first::<Bytes>("SELECT sealed FROM master_key_check", args![]).await? {
-        Some(sealed) if key.open(KEY_CHECK_OWNER, &sealed).is_err() => Err(StoreError::Unusable(
-            "wrong master key: this store was encrypted with another one; set DUEHOOK_MASTER_KEY \
-             to the key that it was created with"
-                .into(),
-        )),
-        sealed => Ok(sealed.is_some()),
-    }
 }

@@ -3,23 +3,31 @@
 //! The engine writes through a [`Db`], which [`Store::run`] lends it for one operation. A tenant's
 //! reads need no decision, and are methods of [`Records`].
 
+mod alerts;
+mod audit;
 mod clock;
 mod copy;
 mod counts;
 mod db;
+mod dead_groups;
 mod dead_letters;
+mod destinations;
 mod error;
 mod flows;
 mod idempotency;
 mod jobs;
+mod key_turns;
 mod leases;
 mod locks;
+mod master_keys;
 mod migrate;
 mod nodes;
 mod postgres;
 mod probe;
+mod reseal;
 mod retention;
 mod schedules;
+mod sealing;
 mod sql;
 mod sqlite;
 mod stats;
@@ -27,40 +35,46 @@ mod tenants;
 #[cfg(test)]
 pub mod testing;
 mod turns;
+mod usage;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+
 use tokio::sync::mpsc;
 
+pub use self::alerts::StoredTrouble;
 use self::clock::Clock;
 use self::counts::Parts;
 pub use self::db::{Db, Records};
+pub use self::destinations::{Destinations, StoredDestination};
 use self::error::Result;
-pub use self::error::StoreError;
+pub use self::error::{StoreError, if_any};
 pub use self::flows::StoredFlow;
 pub use self::idempotency::{Ledger, idempotency_hash};
-pub use self::jobs::{LaneHead, Outlook, Request, Search, Taken, Writes};
-pub use self::leases::Lease;
+pub use self::jobs::{LaneHead, Outlook, Request, Search, Waiting, Writes};
+pub use self::key_turns::{KeyPace, KeyTurn};
+pub use self::leases::{InFlight, Lease};
 pub use self::locks::Names;
-pub use self::nodes::Presence;
+pub use self::nodes::{API, Presence, WORKERS};
 pub use self::probe::{probe_postgres, probe_sqlite};
+pub use self::reseal::Resealed;
 pub use self::schedules::StoredSchedule;
+pub use self::sealing::Sealing;
 pub use self::sql::Access;
 use self::sql::{Dialect, Driver};
 pub use self::sqlite::{DATABASE_FILE, backup};
 pub use self::tenants::StoredTenant;
 use self::turns::Turns;
 pub use self::turns::{TURN_WAIT, no_turn};
-use crate::model::id::{IdMint, NODE_NUMBERS, TenantId};
+pub use self::versions::Versions;
+use crate::model::id::{IdMint, NODE_NUMBERS};
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
-use crate::secrets::MasterKey;
+
 use crate::tls::ServiceTls;
 
 #[derive(Clone)]
@@ -69,7 +83,7 @@ pub struct Store(Arc<Shared>);
 struct Shared {
     driver: Box<dyn Driver>,
     dialect: Dialect,
-    key: MasterKey,
+    sealing: Sealing,
     clock: Clock,
     opened_at: Time,
     /// Tells this process's tenures from those of others.
@@ -83,16 +97,19 @@ struct Shared {
 }
 
 impl Store {
-    pub async fn sqlite(data_dir: &Path, key: MasterKey) -> Result<Self> {
-        let driver = Box::new(sqlite::Sqlite::open(data_dir)?);
-        Self::open(driver, Dialect::Sqlite, key).await
+    pub async fn sqlite(data_dir: &Path, sealing: impl Into<Sealing>) -> Result<Self> {
+        let store = Self::new(sqlite::Sqlite::open(data_dir)?, Dialect::Sqlite, sealing.into());
+        store.migrate().await?;
+        store.follow_clock().await?;
+        store.forget_other_processes().await?;
+        store.keep_node_number().await.map(|()| store)
     }
 
     pub async fn postgres(
         url: &str,
         schema: Option<&str>,
         tls: &ServiceTls,
-        key: MasterKey,
+        sealing: impl Into<Sealing>,
     ) -> Result<Self> {
         let driver = postgres::Postgres::new(url, tls)?;
         let schema = driver.enter_schema(schema).await?;
@@ -100,15 +117,35 @@ impl Store {
             tracing::warn!("{concern}");
         }
         driver.create_schema(&schema).await?;
-        Self::open(Box::new(driver), Dialect::Postgres, key).await
+        let store = Self::new(driver, Dialect::Postgres, sealing.into());
+        store.migrate().await?;
+        store.follow_clock().await?;
+        store.keep_node_number().await.map(|()| store)
     }
 
-    async fn open(driver: Box<dyn Driver>, dialect: Dialect, key: MasterKey) -> Result<Self> {
+    /// For maintenance, beside a running node or not. It migrates nothing.
+    pub fn visit_sqlite(data_dir: &Path, sealing: Sealing) -> Result<Self> {
+        Ok(Self::new(sqlite::Sqlite::visit(data_dir)?, Dialect::Sqlite, sealing))
+    }
+
+    /// As [`Self::visit_sqlite`].
+    pub async fn visit_postgres(
+        url: &str,
+        schema: Option<&str>,
+        tls: &ServiceTls,
+        sealing: Sealing,
+    ) -> Result<Self> {
+        let driver = postgres::Postgres::new(url, tls)?;
+        driver.enter_schema(schema).await?;
+        Ok(Self::new(driver, Dialect::Postgres, sealing))
+    }
+
+    fn new(driver: impl Driver + 'static, dialect: Dialect, sealing: Sealing) -> Self {
         let clock = Clock::new();
-        let store = Self(Arc::new(Shared {
-            driver,
+        Self(Arc::new(Shared {
+            driver: Box::new(driver),
             dialect,
-            key,
+            sealing,
             opened_at: clock.now(),
             clock,
             holder: rand::random(),
@@ -117,14 +154,7 @@ impl Store {
             parts: Parts::default(),
             unsynced: Mutex::default(),
             due_times: Mutex::default(),
-        }));
-        store.migrate().await?;
-        store.follow_clock().await?;
-        if dialect == Dialect::Sqlite {
-            store.forget_other_processes().await?;
-        }
-        store.keep_node_number().await?;
-        Ok(store)
+        }))
     }
 
     pub async fn close(&self) {
@@ -146,14 +176,5 @@ impl Store {
 
     pub fn mint_id(&self) -> i64 {
         self.0.ids.lock().next(self.now())
-    }
-
-    fn seal(&self, tenant: TenantId, value: &impl Serialize) -> Result<Bytes> {
-        Ok(self.0.key.seal(tenant.0, serde_json::to_vec(value)?)?.into())
-    }
-
-    /// `None` if the value is damaged, or has fields that this version does not know.
-    fn unseal<T: DeserializeOwned>(&self, tenant: TenantId, sealed: &[u8]) -> Option<T> {
-        serde_json::from_slice(&self.0.key.open(tenant.0, sealed).ok()?).ok()
     }
 }

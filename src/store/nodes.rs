@@ -8,6 +8,9 @@ use super::{Db, Store};
 use crate::model::id::NODE_NUMBERS;
 use crate::model::time::Time;
 
+/// The roles under which nodes note their presence.
+pub const WORKERS: &str = "worker";
+pub const API: &str = "api";
 /// Long enough to outlast an outage, short enough that a crash loop does not use up the numbers.
 const NODE_NUMBER_TERM: Duration = Duration::from_mins(10);
 
@@ -72,7 +75,10 @@ impl Store {
     /// For a store that this process has to itself: whatever another one had is free.
     pub(super) async fn forget_other_processes(&self) -> Result<()> {
         self.run(Access::Write, |db| async move {
-            db.sql.script("DELETE FROM tenures; UPDATE leases SET until = 0").await
+            db.sql.script("DELETE FROM tenures; UPDATE leases SET until = 0").await?;
+            // However short the restart was, nobody could make a request.
+            db.sql.execute("DELETE FROM presence WHERE role = $1", args![API.to_owned()]).await?;
+            db.note_presence(API, Duration::ZERO).await
         })
         .await
     }

@@ -52,7 +52,7 @@ async fn examine(db: &(dyn Session + 'static), describe: &str, key: &MasterKey) 
     let (product, tables): (String, u64) = db.first(describe, args![]).await?.unwrap_or_default();
     let format = if tables == 0 { 0 } else { migrate::readable_format(db).await? };
     if format > 0 {
-        migrate::is_bound_to_key(db, key).await?;
+        super::master_keys::is_bound_to_key(db, key).await?;
     }
     let (asked, reading, answered) = (system_micros(), db.now_micros().await?, system_micros());
     let clock_skew = Duration::from_micros(reading.abs_diff(reading.max(asked).min(answered)));

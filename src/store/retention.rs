@@ -3,12 +3,12 @@
 use super::Db;
 use super::error::Result;
 use super::sql::{Value, args};
-use crate::model::id::{JobId, TenantId};
+use crate::model::id::{JobId, TenantId, first_minted_at};
 use crate::model::time::Time;
 
 impl Db {
     pub async fn finished_before(&self, cutoff: Time, limit: usize) -> Result<Vec<JobId>> {
-        let sql = "SELECT id FROM jobs WHERE finished_at < $1 ORDER BY finished_at LIMIT $2";
+        let sql = "SELECT id FROM jobs WHERE finished_at < $1 AND stage IS NULL ORDER BY finished_at LIMIT $2";
         self.sql.all(sql, args![cutoff, limit]).await
     }
 
@@ -20,10 +20,12 @@ impl Db {
 
     /// For a tenant whose jobs and settings are gone.
     pub async fn erase_tenant(&self, tenant: TenantId) -> Result<()> {
-        for rows in ["job_counts WHERE tenant_id", "activity WHERE tenant_id", "tenants WHERE id"] {
-            self.sql.execute(&format!("DELETE FROM {rows} = $1"), args![tenant]).await?;
+        for table in ["job_counts", "activity", "key_turns", "key_paces", "versions", "troubles"] {
+            self.sql
+                .execute(&format!("DELETE FROM {table} WHERE tenant_id = $1"), args![tenant])
+                .await?;
         }
-        Ok(())
+        self.sql.execute("DELETE FROM tenants WHERE id = $1", args![tenant]).await
     }
 
     /// Erases about `limit` idempotent answers that have expired by `now`. Returns how many.
@@ -34,6 +36,21 @@ impl Db {
     /// Erases about `limit` minutes of tenants' outcomes from before `cutoff`. Returns how many.
     pub async fn erase_activity(&self, cutoff: Time, limit: usize) -> Result<usize> {
         self.erase_before("activity", "tenant_id", ("minute", cutoff), limit).await
+    }
+
+    /// Erases about `limit` entries of the audit trail from before `cutoff`. Returns how many.
+    pub async fn erase_audit(&self, cutoff: Time, limit: usize) -> Result<usize> {
+        self.erase_before("audit", "id", ("id", Time(first_minted_at(cutoff))), limit).await
+    }
+
+    /// Erases about `limit` rates of keys that have been idle long enough by `now`. Returns how many.
+    pub async fn erase_key_paces(&self, now: Time, limit: usize) -> Result<usize> {
+        self.erase_before("key_paces", "flow_key", ("expires_at", now), limit).await
+    }
+
+    /// Erases about `limit` troubles of which nothing was heard since `cutoff`. Returns how many.
+    pub async fn erase_troubles(&self, cutoff: Time, limit: usize) -> Result<usize> {
+        self.erase_before("troubles", "subject", ("seen_at", cutoff), limit).await
     }
 
     async fn erase_before(

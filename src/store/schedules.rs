@@ -5,17 +5,19 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::error::Result;
+use super::sealing::StoredBody;
 use super::sql::{Access, Columns, Value, Write, args, table};
 use super::{Db, Records};
 use crate::model::filter::Page;
-use crate::model::id::{LaneId, TenantId, schedule_hash};
-use crate::model::job::{Placement, Spec};
+use crate::model::id::{LaneId, TenantId, destination_hash, schedule_hash};
+use crate::model::placement::Placement;
 use crate::model::refusal::Refusal;
 use crate::model::schedule::{Schedule, Timetable};
+use crate::model::spec::Spec;
 use crate::model::time::Time;
 
 /// The condition of the index `schedules_due`.
-const RUNNING: &str = "next_at IS NOT NULL AND is_suspended = 0 AND is_damaged = 0";
+pub const RUNNING: &str = "next_at IS NOT NULL AND is_suspended = 0 AND is_damaged = 0";
 
 pub struct ScheduleRow {
     name_hash: i64,
@@ -27,12 +29,15 @@ pub struct ScheduleRow {
     flow: Option<LaneId>,
     is_suspended: bool,
     is_damaged: bool,
+    revision: i64,
+    created_at: Time,
+    destination: Option<i64>,
     spec: Bytes,
-    /// Null only where a list has left it out.
-    body: Option<Bytes>,
+    body: StoredBody,
 }
 table!(ScheduleRow in "schedules" by (name_hash, tenant_id) {
-    name_hash, tenant_id, name, timetable, paused, next_at, flow, is_suspended, is_damaged, spec, body,
+    name_hash, tenant_id, name, timetable, paused, next_at, flow, is_suspended, is_damaged,
+    revision, created_at, destination, spec, body
 });
 
 /// What a run changes of a schedule.
@@ -59,7 +64,10 @@ impl Records {
         let hash = schedule_hash(self.tenant, name);
         self.read(Access::Read, move |db, _| async move {
             let found = db.select_schedules("name_hash = $1", args![hash]).await?.pop();
-            Ok(found.ok_or(Refusal::NotFound("schedule"))?.schedule)
+            let mut found = [found.ok_or(Refusal::NotFound("schedule"))?];
+            db.add_destinations(&mut found).await?;
+            let [found] = found;
+            Ok(found.schedule)
         })
         .await
     }
@@ -73,10 +81,10 @@ impl Records {
         self.read(Access::Read, move |db, tenant| async move {
             let sql = format!(
                 "SELECT {} FROM schedules WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3",
-                ScheduleRow::list().replace("body", "NULL")
+                ScheduleRow::list().replace(StoredBody::list(), StoredBody::LEFT_OUT)
             );
             let rows = db.sql.all(&sql, args![tenant, after.unwrap_or_default(), limit + 1]).await?;
-            let found = rows.into_iter().map(|row| db.open_schedule(row).schedule).collect();
+            let mut found = Vec::from_iter(rows.into_iter().map(|row| db.open_schedule(row))); db.add_destinations(&mut found).await?; let found = found.into_iter().map(|stored| stored.schedule).collect();
             Ok(Page::new(found, limit, |last| last.name.clone()))
         })
         .await
@@ -97,7 +105,7 @@ impl Db {
         is_suspended: bool,
         schedule: &Schedule,
     ) -> Result<()> {
-        let Schedule { name, timetable, paused, spec, body, next_at } = schedule;
+        let Schedule { name, timetable, paused, spec, body, next_at, .. } = schedule;
         let row = ScheduleRow {
             name_hash: schedule_hash(tenant, name),
             tenant_id: tenant,
@@ -109,7 +117,10 @@ impl Db {
             is_suspended,
             is_damaged: false,
             spec: self.store.seal(tenant, spec)?,
-            body: Some(body.clone()),
+            body: self.store.seal_body(tenant, body.clone(), false)?,
+            revision: schedule.revision,
+            created_at: schedule.created_at,
+            destination: spec.destination().map(|name| destination_hash(tenant, name)),
         };
         self.sql.store(Write::Upsert, vec![row]).await
     }
@@ -123,10 +134,13 @@ impl Db {
         self.sql.store(Write::Update, rows.collect()).await
     }
 
-    /// Returns whether there was one.
-    pub async fn delete_schedule(&self, tenant: TenantId, name: &str) -> Result<bool> {
-        let sql = "DELETE FROM schedules WHERE name_hash = $1 RETURNING name_hash";
-        self.sql.exists(sql, args![schedule_hash(tenant, name)]).await
+    pub async fn delete_schedule(&self, tenant: TenantId, name: &str) -> Result<()> {
+        self.sql
+            .execute(
+                "DELETE FROM schedules WHERE name_hash = $1",
+                args![schedule_hash(tenant, name)],
+            )
+            .await
     }
 
     pub async fn suspend_schedules(&self, tenant: TenantId, is_suspended: bool) -> Result<()> {
@@ -198,6 +212,17 @@ impl Db {
         Ok(())
     }
 
+    pub async fn add_destinations(&self, schedules: &mut [StoredSchedule]) -> Result<()> {
+        let hash = |of: &StoredSchedule| {
+            Some(destination_hash(of.tenant, of.schedule.spec.destination()?))
+        };
+        let destinations = self.destinations(schedules.iter().filter_map(hash).collect()).await?;
+        for stored in schedules {
+            stored.schedule.destination = destinations.get(hash(stored));
+        }
+        Ok(())
+    }
+
     async fn select_schedules(
         &self,
         condition: &str,
@@ -208,12 +233,33 @@ impl Db {
     }
 
     fn open_schedule(&self, row: ScheduleRow) -> StoredSchedule {
-        let ScheduleRow { name_hash, tenant_id: tenant, name, paused, next_at, .. } = row;
+        let ScheduleRow {
+            name_hash,
+            tenant_id: tenant,
+            name,
+            paused,
+            next_at,
+            revision,
+            created_at,
+            ..
+        } = row;
+        let body = self.store.open_body(tenant, row.body, false);
         let timetable = serde_json::from_str(&row.timetable).ok();
-        let spec = self.store.unseal(tenant, &row.spec).filter(|_| timetable.is_some());
+        let spec =
+            self.store.unseal(tenant, &row.spec).filter(|_| timetable.is_some() && body.is_some());
         let timetable = timetable.unwrap_or_else(Timetable::never);
-        let (spec, body) = (spec.unwrap_or_else(Spec::damaged), row.body.unwrap_or_default());
-        let schedule = Schedule { name, timetable, paused, spec, body, next_at };
+        let (spec, body) = (spec.unwrap_or_else(Spec::damaged), body.flatten().unwrap_or_default());
+        let schedule = Schedule {
+            name,
+            timetable,
+            paused,
+            spec,
+            body,
+            next_at,
+            revision,
+            created_at,
+            destination: None,
+        };
         StoredSchedule { name_hash, tenant, schedule }
     }
 }

@@ -1,6 +1,6 @@
 //! Figures: a tenant's, and those of the whole store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::counts::{ActivityRow, Counts, Lateness, MINUTE};
@@ -8,19 +8,29 @@ use super::error::Result;
 use super::jobs::rows::NEAR;
 use super::jobs::shelves::{ASIDE, shelf_of};
 use super::sql::{Access, Columns, Value, args, columns};
-use super::{Db, Records, Search};
-use crate::model::filter::JobFilter;
+use super::{Db, Records};
+
 use crate::model::id::TenantId;
-use crate::model::job::{Job, State};
-use crate::model::stats::{DeadGroup, Outcomes, Stats, Totals};
+use crate::model::job::State;
+use crate::model::stats::{Outcomes, Stats, Totals};
 use crate::model::time::{Time, millis};
 
 const INTERVALS: u32 = 60;
-const GROUPED_DEAD_JOBS: usize = 1000;
+
 /// Rows that have no running total are counted only this far.
 const MAX_COUNTED: usize = 100_000;
 
-columns!(Totals { pending, dead, dead_letters, damaged_jobs, damaged_schedules, damaged_tenants });
+columns!(Totals {
+    pending,
+    awaiting,
+    dead,
+    dead_letters,
+    damaged_jobs,
+    damaged_schedules,
+    damaged_tenants,
+    blocked_keys,
+    open_breakers
+});
 
 impl Db {
     pub async fn totals(&self) -> Result<Totals> {
@@ -31,9 +41,12 @@ impl Db {
             "jobs WHERE shelf = $2",
             "schedules WHERE is_damaged = 1",
             "tenants WHERE is_damaged = 1 AND deleted_at IS NULL",
+            "jobs WHERE stage = 0",
+            "flows WHERE is_tripped = 1",
         ];
         let sql = format!(
-            "SELECT CAST(coalesce(sum(scheduled + retrying), 0) AS BIGINT),
+            "SELECT CAST(coalesce(sum(scheduled + awaiting + retrying), 0) AS BIGINT),
+                    CAST(coalesce(sum(awaiting), 0) AS BIGINT),
                 CAST(coalesce(sum(dead), 0) AS BIGINT), {} FROM job_counts",
             counts.map(count).join(", ")
         );
@@ -57,47 +70,18 @@ impl Records {
         })
         .await
     }
-
-    /// The newest dead jobs by origin and cause, the largest group first.
-    pub async fn dead_groups(&self) -> Result<Vec<DeadGroup>> {
-        self.read(Access::Search, |db, tenant| async move {
-            let search = Search::new(tenant, JobFilter::default(), &[State::Dead]);
-            let dead = db.with_specs(search.take(&db, GROUPED_DEAD_JOBS).await?).await?;
-            let mut groups: HashMap<_, Vec<_>> = HashMap::new();
-            for Job { progress: job, spec, .. } in dead {
-                let cause = (spec.origin(), job.dead_reason, job.last_status, job.last_error);
-                groups.entry(cause).or_default().push(job.id);
-            }
-            let group = |((origin, dead_reason, last_status, last_error), jobs)| DeadGroup {
-                origin,
-                dead_reason,
-                last_status,
-                last_error,
-                jobs,
-            };
-            let mut groups: Vec<_> = groups.into_iter().map(group).collect();
-            groups.sort_by_key(|group| {
-                std::cmp::Reverse((group.jobs.len(), group.jobs.first().copied()))
-            });
-            Ok(groups)
-        })
-        .await
-    }
 }
 
 async fn counts(db: &Db, tenant: TenantId) -> Result<Vec<(State, u64)>> {
     let sql = format!("SELECT {} FROM job_counts WHERE tenant_id = $1", Counts::list());
-    let (mut totals, mut running) = (Counts::default(), 0);
+    let mut totals = Counts::default();
     db.sql.all(&sql, args![tenant]).await?.into_iter().for_each(|part| totals.add(part));
     let sql = "SELECT phase FROM jobs WHERE id = ANY($1) AND lease IS NOT NULL";
     for phase in db.sql.all(sql, args![Value::list(db.leased_jobs(tenant).await?)]).await? {
         *totals.of(phase) -= 1;
-        running += 1;
+        *totals.of(State::Running) += 1;
     }
-    let count = |state| match state {
-        State::Running => (state, running),
-        phase => (state, u64::try_from(*totals.of(phase)).unwrap_or(0)),
-    };
+    let count = |state| (state, u64::try_from(*totals.of(state)).unwrap_or(0));
     Ok(State::ALL.map(count).into())
 }
 

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::error::Result;
 use super::sql::{Access, Columns, Lock, Value, Write, args, columns, table};
 use super::{Db, Records, Store};
+use crate::model::alert::Alerts;
 use crate::model::filter::Page;
 use crate::model::id::{KeyId, TenantId, name_hash};
 use crate::model::refusal::{Damage, Refusal};
@@ -12,7 +13,8 @@ use crate::model::tenant::{ApiKey, Caller, Keyring, Tenant};
 use crate::model::time::Time;
 
 columns!(Tenant {
-    id, name, suspended as "is_suspended", damaged as "is_damaged", max_pending_jobs,
+    id, name, suspended as "is_suspended", damaged as "is_damaged",
+    has_alerts, max_pending_jobs,
     requests_per_second, max_in_flight,
 });
 
@@ -24,10 +26,12 @@ pub struct StoredTenant {
     pub deleted_at: Option<Time>,
     pub flow_count: u64,
     pub schedule_count: u64,
+    pub destination_count: u64,
     keyring: Bytes,
+    alerts: Option<Bytes>,
 }
 table!(StoredTenant in "tenants" by (id) {
-    tenant, resumed_at, deleted_at, flow_count, schedule_count, keyring,
+    tenant, resumed_at, deleted_at, flow_count, schedule_count, destination_count, keyring, alerts
 });
 
 impl StoredTenant {
@@ -39,17 +43,31 @@ impl StoredTenant {
             deleted_at: None,
             flow_count: 0,
             schedule_count: 0,
+            destination_count: 0,
             keyring,
+            alerts: None,
         })
     }
 
     /// `None` if it is damaged.
     pub fn keyring(&self, store: &Store) -> Option<Keyring> {
-        store.unseal(self.tenant.id, &self.keyring)
+        store.unseal(self.tenant.id, &self.keyring).map(|keyring: Keyring| keyring.at(store.now()))
     }
 
     pub fn set_keyring(&mut self, keyring: &Keyring, store: &Store) -> Result<()> {
         (self.keyring, self.tenant.damaged) = (store.seal(self.tenant.id, keyring)?, false);
+        Ok(())
+    }
+
+    pub fn alerts(&self, store: &Store) -> Result<Option<Alerts>, Refusal> {
+        let open =
+            |sealed| store.unseal(self.tenant.id, sealed).ok_or(Refusal::Damaged(Damage::Alerts));
+        self.alerts.as_deref().map(open).transpose()
+    }
+
+    pub fn set_alerts(&mut self, alerts: Option<&Alerts>, store: &Store) -> Result<()> {
+        self.alerts = alerts.map(|alerts| store.seal(self.tenant.id, alerts)).transpose()?;
+        self.tenant.has_alerts = alerts.is_some();
         Ok(())
     }
 
@@ -59,7 +77,7 @@ impl StoredTenant {
     }
 }
 
-columns!(ApiKey { id, tenant as "tenant_id", name, scope, hint });
+columns!(ApiKey { id, tenant as "tenant_id", name, scope, hint, expires_at, last_used_at });
 
 pub struct KeyRow {
     key: ApiKey,
@@ -77,6 +95,13 @@ impl Records {
         self.read(Access::Read, |db, tenant| async move { db.api_keys(tenant).await }).await
     }
 
+    pub async fn alerts(&self) -> Result<Option<Alerts>> {
+        self.read(Access::Read, |db, tenant| async move {
+            Ok(db.tenant(tenant).await?.alerts(&db.store)?)
+        })
+        .await
+    }
+
     pub async fn keyring(&self) -> Result<Keyring> {
         self.read(Access::Read, |db, tenant| async move {
             Ok(db
@@ -90,7 +115,7 @@ impl Records {
 }
 
 impl Db {
-    /// Makes changes to one tenant's settings, keys, flows and schedules take turns.
+    /// Makes changes to one tenant's settings take turns: keys, secrets, flows and the like.
     pub async fn lock_settings(&self, tenant: TenantId) -> Result<StoredTenant> {
         self.sql.lock(&[Lock::exclusive(name_hash(tenant, "settings", ""))]).await?;
         self.tenant(tenant).await
@@ -133,7 +158,7 @@ impl Db {
     }
 
     pub async fn delete_settings(&self, tenant: TenantId) -> Result<()> {
-        for table in ["api_keys", "schedules", "flows"] {
+        for table in ["api_keys", "schedules", "flows", "destinations"] {
             self.sql
                 .execute(&format!("DELETE FROM {table} WHERE tenant_id = $1"), args![tenant])
                 .await?;
@@ -144,15 +169,32 @@ impl Db {
     pub async fn caller(&self, key_hash: [u8; 32]) -> Result<Option<Caller>> {
         let sql = format!("SELECT {} FROM api_keys WHERE hash = $1", ApiKey::list());
         let found = self.sql.first(&sql, args![Bytes::copy_from_slice(&key_hash)]).await?;
-        let Some(ApiKey { id: key, tenant, scope, .. }) = found else { return Ok(None) };
+        let Some(ApiKey { id: key, tenant, scope, expires_at, last_used_at, .. }) = found else {
+            return Ok(None);
+        };
         let tenant = self.tenants(vec![tenant]).await?.pop();
-        Ok(tenant.map(|stored| Caller { tenant: stored.checked(&self.store), key, scope }))
+        Ok(tenant.map(|stored| Caller {
+            tenant: stored.checked(&self.store),
+            key,
+            scope,
+            expires_at,
+            last_used_at,
+        }))
     }
 
     pub async fn api_keys(&self, tenant: TenantId) -> Result<Vec<ApiKey>> {
         let sql =
             format!("SELECT {} FROM api_keys WHERE tenant_id = $1 ORDER BY id", ApiKey::list());
         self.sql.all(&sql, args![tenant]).await
+    }
+
+    pub async fn note_key_use(&self, id: KeyId) -> Result<()> {
+        self.sql
+            .execute(
+                "UPDATE api_keys SET last_used_at = $2 WHERE id = $1",
+                args![id, self.store.now()],
+            )
+            .await
     }
 
     pub async fn insert_api_key(&self, key: ApiKey, hash: [u8; 32]) -> Result<()> {

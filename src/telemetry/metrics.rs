@@ -37,6 +37,7 @@ pub enum AttemptOutcome {
     Delivered,
     Failed,
     Interrupted,
+    Snoozed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,12 +68,15 @@ pub struct Metrics {
     registry: Registry,
     accepted: Counter,
     tickets: [Counter; 4],
-    attempts: [Counter; 3],
+    attempts: [Counter; 4],
     deaths: [Counter; 4],
     lateness: Histogram,
     attempt_duration: Histogram,
     pending: Level,
     dead: Level,
+    awaiting: Level,
+    blocked_keys: Level,
+    open_breakers: Level,
     dead_letters: Level,
     damaged: [Level; 3],
     task_restarts: Counter,
@@ -109,7 +113,7 @@ impl Metrics {
                 "attempts",
                 "Attempts that ended",
                 "outcome",
-                ["delivered", "failed", "interrupted"],
+                ["delivered", "failed", "interrupted", "snoozed"],
             ),
             deaths: all.labelled(
                 "deaths",
@@ -121,6 +125,9 @@ impl Metrics {
             attempt_duration: all.add("attempt_duration_seconds", "Attempts' length", seconds()),
             pending: all.plain("jobs_pending", "Jobs in the store with attempts ahead of them"),
             dead: all.plain("jobs_dead", "Dead jobs in the store"),
+            awaiting: all.plain("jobs_awaiting", "Jobs whose receiver has yet to report"),
+            blocked_keys: all.plain("blocked_keys", "Flow keys that a dead job holds back"),
+            open_breakers: all.plain("open_breakers", "Flows whose breaker is open"),
             dead_letters: all
                 .plain("dead_letters_waiting", "Deaths that the broker has not been told of"),
             damaged: all.labelled(
@@ -195,6 +202,9 @@ impl Metrics {
     pub fn set_totals(&self, totals: Totals) {
         self.pending.set(totals.pending);
         self.dead.set(totals.dead);
+        self.awaiting.set(totals.awaiting);
+        self.blocked_keys.set(totals.blocked_keys);
+        self.open_breakers.set(totals.open_breakers);
         self.dead_letters.set(totals.dead_letters);
         let damaged = [totals.damaged_jobs, totals.damaged_schedules, totals.damaged_tenants];
         for (gauge, rows) in self.damaged.iter().zip(damaged) {

@@ -1,6 +1,11 @@
-//! Metrics and logs.
+//! Metrics, logs and traces.
 
 pub mod logs;
 mod metrics;
+mod otlp;
+mod traces;
 
 pub use metrics::{AttemptOutcome, Metrics, Service, TicketSource};
+
+pub use otlp::Collector;
+pub use traces::Traces;

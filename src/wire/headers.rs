@@ -11,7 +11,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::strict::only_if_empty;
 use crate::model::header::{HeaderError, Headers};
-use crate::model::job::MAX_HEADERS;
+use crate::model::spec::MAX_HEADERS;
 
 /// Read entry by entry: a map would hide a repeated name, and take up memory before it is refused.
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! A job as callers see it, in answers and in `job.dead` notices. Credentials are redacted.
+//! A job as callers see it, in answers and in notices. Credentials are redacted.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,10 +10,12 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::time::{DurationText, Timestamp};
-use crate::model::id::{JobId, minted_at};
-use crate::model::job::{BodyKind, DeadReason, Job, Spec, State};
+use crate::model::destination::Destination;
+use crate::model::id::{JobId, KeyId, minted_at};
+use crate::model::job::{DeadReason, Job, State};
 use crate::model::redact;
 use crate::model::retry::RetryPolicy;
+use crate::model::spec::{BodyKind, Spec};
 use crate::model::when::Doubt;
 
 /// A job, and where it stands.
@@ -47,6 +49,26 @@ pub struct JobView<'a> {
     /// The schedule that made the job.
     #[schema(required)]
     schedule: Option<&'a str>,
+    /// The job to a group of which this is a copy, or the job of which it is a notice.
+    #[schema(required, value_type = Option<String>)]
+    parent: Option<JobId>,
+    /// Why it is due and has not started: `pause`, `rate`, `concurrency`, `breaker`, `suspension`, or
+    /// the id of the job ahead of it. The answer to a write leaves it null.
+    #[schema(required)]
+    held_by: Option<String>,
+    /// By when its receiver must report, if it has answered 202.
+    #[schema(required)]
+    ack_deadline: Option<Timestamp>,
+    /// It was cancelled during the attempt that is running. Left out if false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    cancelling: bool,
+    /// The id of the API key that made it.
+    #[schema(required, value_type = Option<String>)]
+    created_by: Option<KeyId>,
+    /// The id of the API key that changed it last.
+    #[schema(required, value_type = Option<String>)]
+    changed_by: Option<KeyId>,
     #[serde(flatten)]
     spec: SpecView<'a>,
     /// In the answer to a write: where the request may not mean what was intended.
@@ -63,7 +85,7 @@ impl JobView<'_> {
 }
 
 impl<'a> From<&'a Job> for JobView<'a> {
-    fn from(Job { progress, spec, body }: &'a Job) -> Self {
+    fn from(Job { progress, spec, body, destination, held_by }: &'a Job) -> Self {
         Self {
             id: progress.id,
             state: progress.state(),
@@ -77,7 +99,13 @@ impl<'a> From<&'a Job> for JobView<'a> {
             created_at: Timestamp(minted_at(progress.id.0)),
             finished_at: progress.finished_at.map(Timestamp),
             schedule: spec.schedule.as_deref(),
-            spec: SpecView::new(spec, body.as_deref()),
+            parent: progress.parent,
+            held_by: held_by.map(|hold| hold.to_string()),
+            ack_deadline: progress.ack_deadline().map(Timestamp),
+            cancelling: progress.cancelling,
+            created_by: progress.created_by,
+            changed_by: progress.changed_by,
+            spec: SpecView::new(spec, destination.as_deref(), body.as_deref()),
             warnings: Vec::new(),
         }
     }
@@ -88,12 +116,16 @@ impl<'a> From<&'a Job> for JobView<'a> {
 #[derive(Serialize, ToSchema)]
 #[schema(as = JobSpec)]
 pub struct SpecView<'a> {
-    /// Userinfo reads back as `REDACTED`.
+    /// Userinfo reads back as `REDACTED`. For a group it is `duehook:destinations/` and the name.
     #[schema(examples("https://shop.example/hooks/order-timeout"))]
     url: Cow<'a, str>,
+    #[schema(required)]
+    to: Option<&'a str>,
+    #[schema(required)]
+    path: Option<&'a str>,
     #[schema(examples("POST"))]
     method: &'a str,
-    /// Names are in lower case. Credentials read back as `REDACTED`.
+    /// Names are in lower case. Credentials read back as `REDACTED`. A destination's are left out.
     headers: BTreeMap<&'a str, &'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value, required = false)]
@@ -109,12 +141,24 @@ pub struct SpecView<'a> {
     retry: RetryView,
     #[schema(required, value_type = Option<String>)]
     max_lateness: Option<DurationText>,
+    #[schema(required, value_type = Option<String>)]
+    ack_within: Option<DurationText>,
+    #[schema(required, value_type = Option<String>)]
+    outage_grace: Option<DurationText>,
     #[schema(required)]
-    on_failure: Option<Cow<'a, str>>,
+    on_success: Option<String>,
+    #[schema(required)]
+    on_failure: Option<String>,
     jwt: bool,
     tags: &'a [String],
     #[schema(required)]
-    flow: Option<&'a str>,
+    flow: Option<String>,
+    #[schema(required)]
+    flow_key: Option<&'a str>,
+    /// With `to`: the fields that have the destination's value, and follow it when it changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    inherited: Vec<&'static str>,
     /// The stored request cannot be read, so nothing is sent, `url` is empty and the other fields
     /// of the request are the defaults. Left out if false.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -123,24 +167,36 @@ pub struct SpecView<'a> {
 }
 
 impl<'a> SpecView<'a> {
-    pub fn new(spec: &'a Spec, payload: Option<&'a [u8]>) -> Self {
+    pub fn new(
+        spec: &'a Spec,
+        destination: Option<&Destination>,
+        payload: Option<&'a [u8]>,
+    ) -> Self {
         let given_as = |kind| payload.filter(|_| spec.body_kind == kind);
-        let headers = spec.headers.iter();
+        let (headers, whole) = (spec.headers.iter(), spec.through(destination));
+        let hidden = |url: &str| redact::url(url).into_owned();
         Self {
-            url: redact::url(&spec.url),
+            url: if spec.to.is_some() { hidden(&whole.url).into() } else { redact::url(&spec.url) },
+            to: spec.destination(),
+            path: spec.to.as_ref().and_then(|to| to.path.as_deref()),
             method: &spec.method,
             headers: headers.map(|(name, value)| (&**name, redact::header(name, value))).collect(),
             json: given_as(BodyKind::Json).and_then(|json| serde_json::from_slice(json).ok()),
             body: given_as(BodyKind::Text).map(String::from_utf8_lossy),
             body_base64: given_as(BodyKind::Binary).map(|bytes| BASE64_STANDARD.encode(bytes)),
-            timeout: DurationText(spec.timeout),
-            retry: RetryView::from(spec.retry),
+            timeout: DurationText(whole.timeout),
+            retry: RetryView::from(whole.retry),
             max_lateness: spec.max_lateness.map(DurationText),
-            on_failure: spec.on_failure.as_deref().map(redact::url),
-            jwt: spec.jwt,
+            ack_within: spec.ack_within.map(DurationText),
+            outage_grace: spec.outage_grace.map(DurationText),
+            on_success: whole.on_success.as_deref().map(hidden),
+            on_failure: whole.on_failure.as_deref().map(hidden),
+            jwt: whole.jwt,
             tags: &spec.tags,
-            flow: spec.flow.as_deref(),
-            damaged: spec.is_damaged(),
+            flow: whole.flow.clone(),
+            flow_key: spec.flow_key.as_deref(),
+            inherited: spec.inherited(),
+            damaged: spec.is_damaged() || destination.is_some_and(Destination::is_damaged),
         }
     }
 }
@@ -176,6 +232,7 @@ mod tests {
     use crate::model::draft::{Draft, DraftParts};
     use crate::model::id::TenantId;
     use crate::model::job::Progress;
+    use crate::model::placement::Placement;
     use crate::model::time::Time;
 
     fn shown(spec: Spec, body: &'static [u8]) -> String {
@@ -184,12 +241,12 @@ mod tests {
             spec,
             body: Bytes::from(body),
             run_at: now,
-            key: None,
-            if_new: false,
+            ..DraftParts::default()
         });
-        let progress = Progress::new(JobId(1), TenantId(1), &draft, now);
+        let placement = Placement::new(TenantId(1), &draft.spec, 1);
+        let progress = Progress::new(JobId(1), TenantId(1), &draft, placement, now);
         let draft = draft.into_parts();
-        let job = Job { progress, spec: draft.spec, body: Some(draft.body) };
+        let job = Job::new(progress, draft.spec, Some(draft.body));
         serde_json::to_string(&JobView::from(&job)).unwrap()
     }
 

@@ -2,7 +2,8 @@
 
 use super::spec_fields::with_spec_fields;
 use super::time::{Span, When, Zone, timing};
-use crate::model::draft::{Draft, DraftFields};
+use super::version::Version;
+use crate::model::draft::{Draft, DraftFields, Terms};
 use crate::model::http_url::Guard;
 use crate::model::invalid::Invalid;
 use crate::model::name::Key;
@@ -25,6 +26,9 @@ with_spec_fields! {
         key: Option<Key>,
         /// With a key: if any kept job has it, live or finished, change nothing and answer with it.
         if_new: Option<bool>,
+        /// With a key: if a live job has it, replace that one only if this is later.
+        if_later: Option<bool>,
+        version: Option<Version>,
     }
 }
 
@@ -46,7 +50,12 @@ impl NewJob {
         let fields = DraftFields {
             timing: timing(run_at.as_ref(), timezone.as_ref(), self.delay),
             key: self.key.take(),
-            if_new: self.if_new.unwrap_or(false),
+            terms: Terms {
+                if_new: self.if_new.unwrap_or(false),
+                if_later: self.if_later.unwrap_or(false),
+                version: self.version.map(|Version(version)| version),
+                ..Terms::default()
+            },
             spec: self.take_spec_fields()?,
         };
         Draft::new(fields, guard, now)
@@ -63,7 +72,7 @@ mod tests {
     use super::*;
     use crate::model::draft::DraftParts;
     use crate::model::http_url::OnlyNames;
-    use crate::model::job::{BodyKind, Spec};
+    use crate::model::spec::{BodyKind, Spec};
     use crate::wire::read_fields;
 
     /// 2027-01-15T08:00:00Z.

@@ -19,7 +19,12 @@ macro_rules! with_spec_fields {
         #[serde(deny_unknown_fields)]
         $(#[$attribute])*
         $visibility struct $name {
-            url: crate::model::http_url::HttpUrl,
+            /// Where to send it. Give this or `to`.
+            url: Option<crate::model::http_url::HttpUrl>,
+            /// In place of `url`: the name of a destination, whose values stand in for any left out.
+            to: Option<crate::model::name::Name>,
+            /// With `to`: what to append to the destination's URL.
+            path: Option<crate::model::destination_fields::UrlPath>,
             $($own_fields)*
             /// `POST` by default.
             method: Option<crate::model::spec_fields::Method>,
@@ -36,43 +41,57 @@ macro_rules! with_spec_fields {
             #[serde(default, deserialize_with = "crate::wire::present")]
             #[schema(value_type = Option<String>)]
             body_base64: Option<Option<String>>,
-            /// For one attempt, from connect to last byte. 15 s by default, at most 5 min.
+            /// For one attempt, from connect to last byte. 15 s by default, at most 2 h.
             timeout: Option<crate::wire::Span>,
             #[schema(value_type = Option<crate::wire::NewRetry>)]
             retry: Option<crate::wire::Object<crate::wire::NewRetry>>,
             /// No attempt starts later than this after `run_at` or a replay: the job dies instead.
             max_lateness: Option<crate::wire::Span>,
+            /// Lets the receiver answer 202, and report at `duehook-ack-url` within this, up to 24 h.
+            ack_within: Option<crate::wire::Span>,
+            /// After an outage of the API since the job was set, it waits this long before it starts.
+            outage_grace: Option<crate::wire::Span>,
+            /// Gets a signed `job.delivered` notice, with the receiver's response.
+            on_success: Option<crate::model::http_url::HttpUrl>,
             /// Gets a signed `job.dead` notice if the job dies.
             on_failure: Option<crate::model::http_url::HttpUrl>,
-            /// Adds an ES256 token to each delivery, as `Authorization: Bearer`.
+            /// Adds a JWT to each delivery, as `Authorization: Bearer`.
             jwt: Option<bool>,
             /// For listing, and for bulk calls.
             #[schema(value_type = Option<Vec<crate::model::name::Name>>, max_items = 16)]
             tags: Option<crate::wire::Tags>,
             /// The flow that paces the job.
             flow: Option<crate::model::name::Name>,
+            /// Such as a customer's id. The flow's `per_key` and `ordered` hold for each key apart.
+            flow_key: Option<crate::model::name::Key>,
         }
 
         impl $name {
             /// Moves the shared fields out, and leaves the body's own.
             fn take_spec_fields(
                 &mut self,
-            ) -> Result<crate::model::spec_fields::SpecFields<'_>, crate::model::invalid::Invalid> {
+            ) -> Result<crate::model::spec_fields::SpecFields, crate::model::invalid::Invalid> {
                 let payload = crate::wire::PayloadFields {
                     json: self.json.take(),
                     body: self.body.take(),
                     body_base64: self.body_base64.take(),
                 };
                 Ok(crate::model::spec_fields::SpecFields {
-                    url: &self.url,
+                    url: self.url.take(),
+                    to: self.to.take(),
+                    path: self.path.take(),
                     method: self.method.take(),
                     headers: self.headers.take().unwrap_or_default().0,
                     payload: payload.into_payload()?,
                     timeout: self.timeout.map(Into::into),
                     retry: self.retry.take().map(Into::into).unwrap_or_default(),
                     max_lateness: self.max_lateness.map(Into::into),
-                    on_failure: self.on_failure.as_ref(),
-                    jwt: self.jwt.unwrap_or(false),
+                    ack_within: self.ack_within.map(Into::into),
+                    outage_grace: self.outage_grace.map(Into::into),
+                    on_success: self.on_success.take(),
+                    on_failure: self.on_failure.take(),
+                    jwt: self.jwt,
+                    flow_key: self.flow_key.take(),
                     tags: self.tags.take().map(|tags| tags.0).unwrap_or_default(),
                     flow: self.flow.take(),
                 })

@@ -70,6 +70,9 @@ fn unknown(message: &str) -> String {
     }
 }
 
+/// A field that only answers have. It is ignored, so that an answer can be sent back as it is.
+pub type Echo = IgnoredAny;
+
 /// A body or a query string that has no fields.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -13,9 +13,13 @@ use serde::de::DeserializeOwned;
 
 use super::budget::{Budget, Room};
 use super::json::read_query;
+use super::path::Segment;
+use crate::api::observe::REQUEST_ID;
 use crate::api::problem::{Code, Problem};
+use crate::api::server::Peer;
 use crate::engine::{Engine, Records};
-use crate::model::id::TenantId;
+use crate::model::audit::Actor;
+use crate::model::id::{KeyId, TenantId};
 use crate::model::tenant::{Caller, Scope, Tenant};
 use crate::wire::Nothing;
 
@@ -53,7 +57,13 @@ impl<S: Needs, Q: DeserializeOwned> FromRequestParts<Arc<ApiState>> for Call<S, 
         }
         let query = read_query(parts.uri.query())?;
         let _room = state.open_room(parts, Some(caller.tenant.id));
-        Ok(Self { engine: state.engine.clone(), caller, query, scope: PhantomData, _room })
+        Ok(Self {
+            engine: state.acting_for(parts, Some(caller.key)),
+            caller,
+            query,
+            scope: PhantomData,
+            _room,
+        })
     }
 }
 
@@ -93,7 +103,11 @@ impl<Q: DeserializeOwned> FromRequestParts<Arc<ApiState>> for AdminCall<Q> {
             return Err(unauthorized("the admin token"));
         }
         let query = read_query(parts.uri.query())?;
-        Ok(Self { engine: state.engine.clone(), query, _room: state.open_room(parts, None) })
+        Ok(Self {
+            engine: state.acting_for(parts, None),
+            query,
+            _room: state.open_room(parts, None),
+        })
     }
 }
 
@@ -113,16 +127,60 @@ impl FromRequestParts<Arc<ApiState>> for PublicCall {
     }
 }
 
+/// A receiver's report, for which the token in its path is the credential.
+pub struct AckCall {
+    pub engine: Engine,
+    pub token: String,
+    _room: Arc<Room>,
+}
+
+impl FromRequestParts<Arc<ApiState>> for AckCall {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<ApiState>) -> Result<Self, Problem> {
+        let Segment::<String>(token) = Segment::from_request_parts(parts, state).await?;
+        let detail = "this names no attempt: append to the `duehook-ack-url` header as it came";
+        let tenant =
+            state.engine.ack_owner(&token).ok_or_else(|| Problem::new(Code::NotFound, detail))?;
+        Ok(Self {
+            engine: state.engine.clone(),
+            token,
+            _room: state.open_room(parts, Some(tenant)),
+        })
+    }
+}
+
+/// Hides a route from every node but that of `duehook dev`.
+pub struct DevOnly;
+
+impl FromRequestParts<Arc<ApiState>> for DevOnly {
+    type Rejection = Problem;
+
+    async fn from_request_parts(_: &mut Parts, state: &Arc<ApiState>) -> Result<Self, Problem> {
+        state.has_test_clock.then_some(Self).ok_or_else(Problem::unknown_route)
+    }
+}
+
 /// The router's state, which only this module can open.
 pub struct ApiState {
     engine: Engine,
     admin_token: AdminToken,
     bodies: Arc<Budget>,
+    has_test_clock: bool,
 }
 
 impl ApiState {
-    pub fn new(engine: Engine, admin_token: AdminToken) -> Self {
-        Self { engine, admin_token, bodies: Arc::default() }
+    pub fn new(engine: Engine, admin_token: AdminToken, has_test_clock: bool) -> Self {
+        Self { engine, admin_token, bodies: Arc::default(), has_test_clock }
+    }
+
+    fn acting_for(&self, parts: &Parts, key: Option<KeyId>) -> Engine {
+        let address = parts.extensions.get().map(|Peer(address)| *address);
+        self.engine.acting_as(Actor {
+            key,
+            address,
+            request_id: parts.headers.get(REQUEST_ID).cloned(),
+        })
     }
 
     /// Leaves the room in the request too, where the extractor of its body finds it.

@@ -46,6 +46,17 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for OptionalBody<T> {
     }
 }
 
+/// Any bytes, up to `LIMIT`.
+pub struct RawBody<const LIMIT: usize>(pub Vec<u8>);
+
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self(read(request, LIMIT).await?.1))
+    }
+}
+
 /// The body of a write to jobs, with its `Idempotency-Key`.
 pub struct JobWrite<T, const LIMIT: usize = SMALL_BYTES> {
     pub body: T,

@@ -1,4 +1,4 @@
-//! The request headers that go with a write to jobs.
+//! The request headers that go with a write.
 
 use aws_lc_rs::digest::{Context, SHA256};
 use axum::extract::FromRequestParts;
@@ -8,6 +8,8 @@ use utoipa::IntoParams;
 use crate::model::invalid::Invalid;
 use crate::model::job::Idempotency;
 use crate::model::name::MAX_KEY_BYTES;
+use crate::model::precondition::Precondition;
+use axum::http::header::{HeaderName, IF_MATCH, IF_NONE_MATCH};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
@@ -21,7 +23,7 @@ pub struct IdempotencyKey {
 
 pub fn idempotency(parts: &Parts, body: &[u8]) -> Result<Option<Idempotency>, Invalid> {
     Ok(IdempotencyKey::of(parts)?
-        .map(|IdempotencyKey { key }| Idempotency { key, fingerprint: digest(parts, body) }))
+        .map(|IdempotencyKey { key }| Idempotency::new(key, digest(parts, body))))
 }
 
 impl IdempotencyKey {
@@ -44,7 +46,11 @@ impl IdempotencyKey {
 /// Neither a method nor a path holds a line break, so no two requests share their input.
 fn digest(parts: &Parts, body: &[u8]) -> [u8; 32] {
     let mut hash = Context::new(&SHA256);
-    hash.update(format!("{}\n{}\n", parts.method, parts.uri.path()).as_bytes());
+    let query =
+        parts.uri.query().filter(|query| !query.is_empty()).map(|query| format!("?{query}"));
+    hash.update(
+        format!("{}\n{}{}\n", parts.method, parts.uri.path(), query.unwrap_or_default()).as_bytes(),
+    );
     hash.update(body);
     hash.finish().as_ref().first_chunk().copied().unwrap_or_default()
 }
@@ -63,5 +69,38 @@ impl<S: Sync> FromRequestParts<S> for Traceparent {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
         let text = parts.headers.get("traceparent").and_then(|value| value.to_str().ok());
         Ok(Self { traceparent: text.map(str::to_owned) })
+    }
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "it describes what `Conditions` reads")]
+pub struct IfMatch {
+    /// The `ETag` of an earlier answer. The write gets 412 if the thing has changed or is gone.
+    #[param(rename = "If-Match", nullable = false)]
+    one_of: Option<String>,
+    /// With `*`, the write gets 412 if the thing exists.
+    #[param(rename = "If-None-Match", nullable = false)]
+    none_of: Option<String>,
+}
+
+pub struct Conditions(pub Precondition);
+
+impl<S: Sync> FromRequestParts<S> for Conditions {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
+        let tags = |name: HeaderName| {
+            let lists = parts
+                .headers
+                .get_all(name)
+                .into_iter()
+                .map(|list| list.to_str().unwrap_or_default());
+            // A proxy that compresses an answer marks its tag as weak.
+            let bare = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').to_owned();
+            Vec::from_iter(lists.flat_map(|list| list.split(',')).map(bare))
+        };
+        let one_of = Some(tags(IF_MATCH)).filter(|tags| !tags.is_empty());
+        Ok(Self(Precondition { one_of, none_of: tags(IF_NONE_MATCH) }))
     }
 }

@@ -3,6 +3,7 @@
 mod auth;
 mod body;
 mod budget;
+mod dry_run;
 mod headers;
 mod inflate;
 mod json;
@@ -10,8 +11,11 @@ mod page;
 mod path;
 mod receive;
 
-pub use self::auth::{AdminCall, AdminToken, ApiState, Call, Manage, PublicCall, Read, Write};
-pub use self::body::{BATCH_BYTES, Body, JOB_BYTES, JobWrite, OptionalBody};
-pub use self::headers::{IdempotencyKey, Traceparent};
+pub use self::auth::{
+    AckCall, AdminCall, AdminToken, ApiState, Call, DevOnly, Manage, PublicCall, Read, Write,
+};
+pub use self::body::{BATCH_BYTES, Body, JOB_BYTES, JobWrite, OptionalBody, RawBody};
+pub use self::dry_run::PutQuery;
+pub use self::headers::{Conditions, IdempotencyKey, IfMatch, Traceparent};
 pub use self::page::{Limit, PageQuery};
 pub use self::path::Segment;

@@ -17,7 +17,7 @@ const FOREIGN_CURSOR: &str = "must be the `next_cursor` of the page before";
 #[into_params(parameter_in = Query)]
 pub struct PageQuery {
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     /// The most items to return. 100 by default.
     #[serde(default)]
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000)]

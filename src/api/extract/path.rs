@@ -26,6 +26,12 @@ pub trait FromSegment: Sized {
     fn from_segment(text: String) -> Result<Self, Problem>;
 }
 
+impl FromSegment for String {
+    fn from_segment(text: String) -> Result<Self, Problem> {
+        Ok(text)
+    }
+}
+
 impl FromSegment for Key {
     fn from_segment(text: String) -> Result<Self, Problem> {
         Ok(Self::try_from(text).at("/key")?)

@@ -14,7 +14,7 @@ struct Shared {
     applies: fn(&Shape) -> bool,
 }
 
-const SHARED: [Shared; 13] = [
+const SHARED: [Shared; 14] = [
     Shared {
         status: "400",
         name: "Unreadable",
@@ -24,7 +24,7 @@ const SHARED: [Shared; 13] = [
     Shared {
         status: "401",
         name: "Unauthorized",
-        description: "The key or token is missing, unknown or revoked.",
+        description: "The key or token is missing, unknown, revoked or expired.",
         applies: |shape| shape.is_secured,
     },
     Shared {
@@ -58,6 +58,12 @@ const SHARED: [Shared; 13] = [
         applies: |shape| shape.is_repeatable,
     },
     Shared {
+        status: "412",
+        name: "PreconditionFailed",
+        description: "`If-Match` or `If-None-Match` does not hold, and nothing was changed.",
+        applies: |shape| shape.is_conditional,
+    },
+    Shared {
         status: "413",
         name: "TooLarge",
         description: "The body, or the payload in it, is too large.",
@@ -73,7 +79,7 @@ const SHARED: [Shared; 13] = [
         status: "422",
         name: "Invalid",
         description: "A field or a parameter is refused, and `errors` says which.",
-        applies: |shape| shape.is_secured,
+        applies: |shape| shape.is_secured || shape.has_body,
     },
     Shared {
         status: "429",
@@ -103,11 +109,15 @@ struct Shape {
     names_a_thing: bool,
     has_body: bool,
     is_repeatable: bool,
+    is_conditional: bool,
 }
 
 impl Shape {
     fn of(path: &str, operation: &Operation) -> Self {
-        let mut parameters = operation.parameters.iter().flatten();
+        let takes = |header: &str| {
+            let mut parameters = operation.parameters.iter().flatten();
+            parameters.any(|parameter| matches!(parameter, RefOr::T(one) if one.name == header))
+        };
         let (uses_the_store, is_secured) = (path.starts_with("/v1/"), operation.security.is_some());
         Self {
             uses_the_store,
@@ -115,9 +125,8 @@ impl Shape {
             is_a_tenants: uses_the_store && is_secured && !path.starts_with("/v1/admin/"),
             names_a_thing: path.contains('{'),
             has_body: operation.request_body.is_some(),
-            is_repeatable: parameters.any(
-                |parameter| matches!(parameter, RefOr::T(one) if one.name == "Idempotency-Key"),
-            ),
+            is_repeatable: takes("Idempotency-Key"),
+            is_conditional: takes("If-Match"),
         }
     }
 }

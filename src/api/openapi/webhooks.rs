@@ -4,11 +4,16 @@
 use utoipa::openapi::Paths;
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
-use crate::wire::{JobView, Timestamp};
+use crate::wire::{JobView, ResponseView, Timestamp};
 
 pub fn paths() -> Paths {
     #[derive(OpenApi)]
-    #[openapi(paths(receive_delivery, receive_dead_notice))]
+    #[openapi(paths(
+        receive_delivery,
+        receive_dead_notice,
+        receive_delivered_notice,
+        receive_alert
+    ))]
     struct Webhooks;
 
     Webhooks::openapi().paths
@@ -31,6 +36,9 @@ struct DeliveryHeaders {
     /// The job's key, percent-encoded, if it has one.
     #[param(nullable = false)]
     duehook_key: Option<String>,
+    /// For a job with `ack_within`: where to report after a 202. Append `/done`, `/fail` or `/extend`.
+    #[param(nullable = false)]
+    duehook_ack_url: Option<String>,
     /// The trace context of the request that created the job, if it had one.
     #[param(nullable = false)]
     traceparent: Option<String>,
@@ -40,15 +48,15 @@ struct DeliveryHeaders {
 ///
 /// Sent to the job's `url` with its `method`, `headers` and payload, and signed as Standard Webhooks
 /// describes. The signature covers only the id, the timestamp and the body, so put what you act on
-/// in the body. With `jwt`, `Authorization` holds an ES256 token that the tenant's JWKS verifies.
+/// in the body. With `jwt`, `Authorization` holds a token that the tenant's JWKS verifies.
 #[utoipa::path(post, path = "delivery", tag = "webhooks",
     params(DeliveryHeaders),
     request_body(description = "The job's payload, byte for byte.",
         content((serde_json::Value = "application/json"), ("*/*"))),
     responses(
-        (status = "2XX", description = "The job is delivered."),
+        (status = "2XX", description = "The job is delivered, unless it has `ack_within` and this is 202."),
         (status = 410, description = "The job is dead at once, as `gone`."),
-        (status = "default", description = "The attempt is retried, and `Retry-After` lengthens the wait. Redirects are not followed."),
+        (status = "default", description = "The attempt is retried, and `Retry-After` lengthens the wait. With `duehook-snooze` it uses no attempt. Redirects are not followed."),
     ),
 )]
 fn receive_delivery() {}
@@ -70,3 +78,43 @@ pub struct DeadNotice<'a> {
     responses((status = "2XX", description = "The notice is delivered.")),
 )]
 fn receive_dead_notice() {}
+
+/// Word that a job has been delivered.
+#[derive(ToSchema)]
+pub struct DeliveredNotice<'a> {
+    #[schema(examples("job.delivered"))]
+    r#type: &'a str,
+    timestamp: Timestamp,
+    data: JobView<'a>,
+    response: ResponseView<'a>,
+}
+
+/// A job has been delivered
+///
+/// Sent to the job's `on_success` URL. The notice is a job itself, signed and retried like any other.
+#[utoipa::path(post, path = "job.delivered", tag = "webhooks", params(DeliveryHeaders),
+    request_body = DeliveredNotice,
+    responses((status = "2XX", description = "The notice is delivered.")))]
+fn receive_delivered_notice() {}
+
+/// Word of trouble, or of its end.
+#[derive(ToSchema)]
+pub struct Alert<'a> {
+    /// `origin.failing`, `origin.recovered`, `flow.blocked` or `schedule.failing`.
+    #[schema(examples("origin.failing"))]
+    r#type: &'a str,
+    timestamp: Timestamp,
+    /// Names the `origin`, the `flow` or the `schedule`.
+    #[schema(value_type = Object)]
+    data: (),
+    /// Only in the `slack` format: the same in words.
+    #[schema(nullable = false)]
+    text: Option<&'a str>,
+}
+
+/// Something is in trouble
+///
+/// Sent to the URL of `PUT /v1/alerts`. The alert is a job itself, signed and retried like any other.
+#[utoipa::path(post, path = "alert", tag = "webhooks", params(DeliveryHeaders), request_body = Alert,
+    responses((status = "2XX", description = "The alert is delivered.")))]
+fn receive_alert() {}

@@ -73,7 +73,7 @@ struct BatchResult {
     warnings: Vec<String>,
 }
 
-/// What became of one item. `skipped` means that `if_new` found the job named here.
+/// What became of one item. `skipped` means that `if_new`, `if_later` or `version` left its key as it was.
 #[derive(Serialize, ToSchema)]
 struct BatchItem {
     #[schema(value_type = String, examples("job_0djb4n8r00007"))]
@@ -93,7 +93,8 @@ impl From<Accepted> for BatchItem {
 /// Up to 1,000 jobs and 16 MiB, all or nothing. A 422 lists every bad item.
 #[utoipa::path(post, path = "/v1/jobs/batch", tag = "jobs", security(("api_key" = ["write"])),
     params(IdempotencyKey, Traceparent), request_body = NewBatch,
-    responses((status = 201, description = "Every job is on disk.", body = BatchResult)),
+    responses((status = 201, description = "Every job is on disk.", body = BatchResult),
+        (status = 409, description = "An item's `version` is stale, and nothing was stored.")),
 )]
 async fn create_batch(
     call: Call<Write>,
@@ -108,8 +109,8 @@ async fn create_batch(
     let traced = |draft: Draft| draft.with_traceparent(traceparent.as_deref());
     let drafts = drafts.into_iter().map(traced).collect();
     let accepted = call.engine.create_batch(call.tenant(), drafts, write.idempotency).await;
-    let accepted =
-        accepted.map_err(|error| Problem::of_write(error, |item| format!("/jobs/{item}/flow")))?;
+    let accepted = accepted
+        .map_err(|error| Problem::of_write(error, |item, field| format!("/jobs/{item}/{field}")))?;
     let jobs = accepted.into_iter().map(BatchItem::from).collect();
     reply::json(StatusCode::CREATED, BatchResult { jobs, warnings })
 }

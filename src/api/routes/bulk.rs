@@ -15,7 +15,7 @@ use crate::model::filter::JobFilter;
 use crate::model::http_url::{Guard, Origin};
 use crate::model::id::JobId;
 use crate::model::invalid::{At, Invalid};
-use crate::model::job::State;
+use crate::model::job::{DeadReason, State};
 use crate::model::name::{Key, Name};
 use crate::model::repair_fields::{FlowChange, RepairFields};
 use crate::model::time::Time;
@@ -44,6 +44,16 @@ struct BulkRequest {
     key: Option<Key>,
     origin: Option<Origin>,
     flow: Option<Name>,
+    flow_key: Option<Key>,
+    /// The name of a destination.
+    to: Option<Name>,
+    /// The job of which they are copies or notices.
+    #[schema(value_type = Option<String>)]
+    parent: Option<JobId>,
+    dead_reason: Option<DeadReason>,
+    last_status: Option<u16>,
+    /// The whole text, as a group of dead jobs has it.
+    last_error: Option<String>,
     /// The name of the schedule that made the jobs.
     schedule: Option<Name>,
     /// Only jobs whose `run_at` is this or later.
@@ -80,12 +90,18 @@ impl BulkRequest {
             key: self.key.map(String::from),
             origin: self.origin.as_ref().map(Origin::text),
             flow: self.flow.map(String::from),
+            flow_key: self.flow_key.map(String::from),
+            to: self.to.map(String::from),
+            parent: self.parent,
+            dead_reason: self.dead_reason,
+            last_status: self.last_status,
+            last_error: self.last_error,
             schedule: self.schedule.map(String::from),
             run_at_from: When::bound(self.run_at_from.as_ref(), now, "/run_at_from")?,
             run_at_to: When::bound(self.run_at_to.as_ref(), now, "/run_at_to")?,
             cursor: self.cursor,
         };
-        if finds_every_job(&filter) && self.all != Some(true) {
+        if filter.finds_every_job() && self.all != Some(true) {
             return Err(Invalid::new(
                 "/all",
                 "must be true to act on every job: else give a filter",
@@ -93,24 +109,6 @@ impl BulkRequest {
         }
         Ok(filter)
     }
-}
-
-fn finds_every_job(filter: &JobFilter) -> bool {
-    matches!(
-        filter,
-        JobFilter {
-            ids: None,
-            state: None,
-            tag: None,
-            key: None,
-            origin: None,
-            flow: None,
-            schedule: None,
-            run_at_from: None,
-            run_at_to: None,
-            cursor: _,
-        }
-    )
 }
 
 /// What a bulk update changes. Whatever is left out stays as it is.
@@ -203,7 +201,7 @@ async fn update_jobs(call: Call<Write>, mut write: JobWrite<BulkRequest>) -> Ans
 
 /// Purge jobs in bulk
 ///
-/// Erases the jobs that the filters find, with their payloads and history.
+/// Erases the jobs that the filters find, with their payloads, history and notices.
 #[utoipa::path(post, path = "/v1/jobs/purge", tag = "bulk", security(("api_key" = ["write"])),
     params(IdempotencyKey), request_body = BulkRequest,
     responses((status = 200, description = "How many were erased.", body = BulkView)),
@@ -221,7 +219,7 @@ async fn apply(call: Call<Write>, write: JobWrite<BulkRequest>, action: BulkActi
         call.engine.bulk(call.tenant().id, filter, action, write.idempotency).await
     };
     let BulkResult { count, more, next_cursor, skipped } =
-        result.map_err(|error| Problem::of_write(error, |_| "/set/flow".to_owned()))?;
+        result.map_err(|error| Problem::of_write(error, |_, field| format!("/set/{field}")))?;
     let skipped = skipped.into_iter().map(|(id, reason)| SkippedJob { id, reason }).collect();
     reply::ok(BulkView { count, more, next_cursor, skipped })
 }
@@ -246,7 +244,7 @@ mod tests {
         ] {
             assert_eq!(filter(text).unwrap_err().pointer, "/all", "{text}");
         }
-        assert!(finds_every_job(&filter(r#"{"all":true}"#).unwrap()));
+        assert!(filter(r#"{"all":true}"#).unwrap().finds_every_job());
         assert_eq!(filter(r#"{"ids":[]}"#).unwrap().ids, Some(Vec::new()));
     }
 

@@ -14,7 +14,7 @@ use crate::model::filter::JobFilter;
 use crate::model::http_url::Origin;
 use crate::model::id::JobId;
 use crate::model::invalid::Invalid;
-use crate::model::job::State;
+use crate::model::job::{DeadReason, State};
 use crate::model::name::{Key, Name};
 use crate::model::time::{Time, millis};
 use crate::wire::{JobView, Timestamp, When};
@@ -33,6 +33,14 @@ struct JobQuery {
     key: Option<Key>,
     origin: Option<Origin>,
     flow: Option<Name>,
+    flow_key: Option<Key>,
+    /// The name of a destination.
+    to: Option<Name>,
+    /// The job of which they are copies or notices.
+    #[param(value_type = Option<String>)]
+    parent: Option<JobId>,
+    dead_reason: Option<DeadReason>,
+
     /// The name of the schedule that made the jobs.
     schedule: Option<Name>,
     /// Only jobs whose `run_at` is this or later: RFC 3339, or Unix seconds or milliseconds.
@@ -59,6 +67,12 @@ impl JobQuery {
             key: self.key.clone().map(String::from),
             origin: self.origin.as_ref().map(Origin::text),
             flow: self.flow.clone().map(String::from),
+            flow_key: self.flow_key.clone().map(String::from),
+            to: self.to.clone().map(String::from),
+            parent: self.parent,
+            dead_reason: self.dead_reason,
+            last_status: None,
+            last_error: None,
             schedule: self.schedule.clone().map(String::from),
             run_at_from: When::bound(self.run_at_from.as_ref(), now, "/run_at_from")?,
             run_at_to: When::bound(self.run_at_to.as_ref(), now, "/run_at_to")?,
@@ -84,12 +98,13 @@ struct JobList<'a> {
 )]
 async fn list_jobs(call: Call<Read, JobQuery>) -> Answer {
     let filter = call.query.filter(call.engine.now())?;
-    let page = call.records().jobs(filter, call.query.limit.0).await?;
+    let mut page = call.records().jobs(filter, call.query.limit.0).await?;
+    call.engine.explain_holds(&mut page.items).await?;
     let items = page.items.iter().map(JobView::from).collect();
     reply::ok(JobList { items, next_cursor: page.next_cursor })
 }
 
-/// One try at a delivery. It has a `status` or an `error`.
+/// One try at a delivery. It has a `status` or an `error`, and both if a 202 came to nothing.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Attempt)]
 struct AttemptView<'a> {

@@ -7,15 +7,18 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{
-    Call, IdempotencyKey, JOB_BYTES, JobWrite, Read, Segment, Traceparent, Write,
+    Call, Conditions, IdempotencyKey, IfMatch, JOB_BYTES, JobWrite, Read, Segment, Traceparent,
+    Write,
 };
 use crate::api::reply::{self, Answer};
-use crate::engine::Engine;
+use crate::engine::{Changed, Engine};
 use crate::model::change::Change;
+use crate::model::draft::Terms;
 use crate::model::http_url::HttpUrl;
 use crate::model::id::JobId;
 use crate::model::invalid::Invalid;
 use crate::model::job::{Acceptance, Idempotency, JobRef, State};
+use crate::model::precondition::Precondition;
 use crate::model::repair_fields::{FlowChange, RepairFields};
 use crate::model::when::Doubt;
 use crate::wire::{HeaderObject, JobView, NewJob, Nothing, Span, When, Zone, timing};
@@ -31,30 +34,38 @@ pub fn routes() -> Routes {
 ///
 /// The answer comes once the job is on disk. With a `key`, this acts as `PUT /v1/expiries/{key}`.
 #[utoipa::path(post, path = "/v1/jobs", tag = "jobs", security(("api_key" = ["write"])),
-    params(IdempotencyKey, Traceparent), request_body = NewJob,
+    params(IdempotencyKey, Traceparent, IfMatch), request_body = NewJob,
     responses(
         (status = 201, description = "The new job.", body = JobView),
-        (status = 200, description = "The job that replaced the key's live one, or that `if_new` kept.", body = JobView),
+        (status = 200, description = "The job that replaced the key's live one, or that the terms kept.", body = JobView),
+        (status = 204, description = "The key has had this `version`, and no job of it is kept."),
+        (status = 409, description = "The `version` is stale."),
     ),
 )]
 async fn create_job(
     call: Call<Write>,
     trace: Traceparent,
+    Conditions(conditions): Conditions,
     write: JobWrite<NewJob, JOB_BYTES>,
 ) -> Answer {
-    create(call, write.body, trace, write.idempotency).await
+    create(call, write.body, (trace, conditions), write.idempotency).await
 }
 
 pub async fn create(
     call: Call<Write>,
     job: NewJob,
-    Traceparent { traceparent }: Traceparent,
+    (Traceparent { traceparent }, conditions): (Traceparent, Precondition),
     idempotency: Option<Idempotency>,
 ) -> Answer {
-    let draft = job.into_draft(&call.engine, call.engine.now())?;
+    let draft = job.into_draft(&call.engine, call.engine.now())?.only_if(conditions);
     let (doubt, draft) = (draft.doubt(), draft.with_traceparent(traceparent.as_deref()));
     let (job, acceptance) = call.engine.create(call.tenant(), draft, idempotency).await?;
-    reply::upserted(acceptance == Acceptance::Created, JobView::from(&job).with_doubt(doubt))
+    let Some(job) = job else { return reply::no_content() };
+    let view = JobView::from(&job).with_doubt(doubt);
+    reply::tagged(
+        job.progress.entity_tag(),
+        reply::upserted(acceptance == Acceptance::Created, view),
+    )
 }
 
 /// Get a job
@@ -63,7 +74,14 @@ pub async fn create(
     responses((status = 200, description = "The job, with its payload.", body = JobView)),
 )]
 async fn get_job(call: Call<Read>, Segment(id): Segment<JobId>) -> Answer {
-    reply::ok(JobView::from(&call.records().job(JobRef::Id(id)).await?))
+    show(call, JobRef::Id(id)).await
+}
+
+pub async fn show(call: Call<Read>, job: JobRef) -> Answer {
+    let mut found = [call.records().job(job).await?];
+    call.engine.explain_holds(&mut found).await?;
+    let [job] = &found;
+    reply::tagged(job.progress.entity_tag(), reply::ok(JobView::from(job)))
 }
 
 /// What to change. Whatever is left out stays as it is.
@@ -104,7 +122,7 @@ impl JobPatch {
 ///
 /// Moves a waiting job, or repairs the `url`, `headers` or `flow` of a waiting or dead one.
 #[utoipa::path(patch, path = "/v1/jobs/{id}", tag = "jobs", security(("api_key" = ["write"])),
-    params(("id" = String, Path), IdempotencyKey), request_body = JobPatch,
+    params(("id" = String, Path), IdempotencyKey, IfMatch), request_body = JobPatch,
     responses(
         (status = 200, description = "The changed job.", body = JobView),
         (status = 409, description = "The job's state does not allow the change."),
@@ -113,15 +131,16 @@ impl JobPatch {
 async fn update_job(
     call: Call<Write>,
     Segment(id): Segment<JobId>,
+    Conditions(conditions): Conditions,
     write: JobWrite<JobPatch>,
 ) -> Answer {
     let (change, doubt) = write.body.into_change(&call.engine)?;
-    apply(call, JobRef::Id(id), change, doubt, write.idempotency).await
+    apply(call, JobRef::Id(id), (change, conditions.into()), doubt, write.idempotency).await
 }
 
 /// Cancel a job
 #[utoipa::path(delete, path = "/v1/jobs/{id}", tag = "jobs", security(("api_key" = ["write"])),
-    params(("id" = String, Path), IdempotencyKey),
+    params(("id" = String, Path), IdempotencyKey, IfMatch),
     responses(
         (status = 200, description = "Cancelled: nothing is in flight and nothing will start.", body = JobView),
         (status = 202, description = "An attempt is in flight and none will follow. The job ends `delivered` on a 2xx, else `cancelled`.", body = JobView),
@@ -131,9 +150,10 @@ async fn update_job(
 async fn cancel_job(
     call: Call<Write>,
     Segment(id): Segment<JobId>,
+    Conditions(conditions): Conditions,
     write: JobWrite<Nothing>,
 ) -> Answer {
-    apply(call, JobRef::Id(id), Change::Cancel, None, write.idempotency).await
+    apply(call, JobRef::Id(id), (Change::Cancel, conditions.into()), None, write.idempotency).await
 }
 
 /// Replay a job
@@ -141,7 +161,7 @@ async fn cancel_job(
 /// A dead job gets a fresh set of attempts, with the same id and its history. A retrying one is
 /// tried now.
 #[utoipa::path(post, path = "/v1/jobs/{id}/replay", tag = "jobs", security(("api_key" = ["write"])),
-    params(("id" = String, Path), IdempotencyKey),
+    params(("id" = String, Path), IdempotencyKey, IfMatch),
     responses(
         (status = 200, description = "The job, due now.", body = JobView),
         (status = 409, description = "The job is neither dead nor retrying, or a newer job holds its key."),
@@ -150,22 +170,31 @@ async fn cancel_job(
 async fn replay_job(
     call: Call<Write>,
     Segment(id): Segment<JobId>,
+    Conditions(conditions): Conditions,
     write: JobWrite<Nothing>,
 ) -> Answer {
-    apply(call, JobRef::Id(id), Change::Replay, None, write.idempotency).await
+    apply(call, JobRef::Id(id), (Change::Replay, conditions.into()), None, write.idempotency).await
 }
 
-pub async fn apply(
-    call: Call<Write>,
+pub async fn apply<Q>(
+    call: Call<Write, Q>,
     job: JobRef,
-    change: Change,
+    change: (Change, Terms),
     doubt: Option<Doubt>,
     idempotency: Option<Idempotency>,
 ) -> Answer {
-    let is_cancel = matches!(change, Change::Cancel);
-    let job = call.engine.change(call.tenant().id, job, change, idempotency).await?;
-    // A cancel that is repeated under its `Idempotency-Key` may find that attempt delivered.
-    let met_an_attempt = is_cancel && job.progress.state() != State::Cancelled;
-    let status = if met_an_attempt { StatusCode::ACCEPTED } else { StatusCode::OK };
-    reply::json(status, JobView::from(&job).with_doubt(doubt))
+    let is_cancel = matches!(change.0, Change::Cancel);
+    let (status, job) =
+        match call.engine.change_if(call.tenant().id, job, change, idempotency).await? {
+            Changed::NoJob => return reply::no_content(),
+            // A cancel that is repeated under its `Idempotency-Key` may find that attempt delivered.
+            Changed::Applied(job) if is_cancel && job.progress.state() != State::Cancelled => {
+                (StatusCode::ACCEPTED, job)
+            }
+            Changed::Applied(job) | Changed::Unchanged(job) => (StatusCode::OK, job),
+        };
+    reply::tagged(
+        job.progress.entity_tag(),
+        reply::json(status, JobView::from(&*job).with_doubt(doubt)),
+    )
 }

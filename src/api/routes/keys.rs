@@ -10,9 +10,10 @@ use crate::api::extract::{Call, Manage, OptionalBody, PageQuery, Read, Segment};
 use crate::api::reply::{self, Answer};
 use crate::engine::Engine;
 use crate::model::id::{KeyId, TenantId, minted_at};
+use crate::model::invalid::Invalid;
 use crate::model::name::Name;
 use crate::model::tenant::{ApiKey, Scope};
-use crate::wire::{TenantView, Timestamp};
+use crate::wire::{TenantView, Timestamp, When};
 
 pub fn routes() -> Routes {
     Routes::default()
@@ -49,6 +50,8 @@ pub struct NewApiKey {
     /// By default `write`, or `manage` when the operator makes the key.
     scope: Option<Scope>,
     name: Option<Name>,
+    /// From then on the key is refused. By default it never expires.
+    expires_at: Option<When>,
 }
 
 /// What is known of an API key after it was shown.
@@ -63,6 +66,11 @@ struct ApiKeyView<'a> {
     /// The key's last four characters.
     hint: &'a str,
     created_at: Timestamp,
+    #[schema(required)]
+    expires_at: Option<Timestamp>,
+    /// It may be a minute behind.
+    #[schema(required)]
+    last_used_at: Option<Timestamp>,
 }
 
 impl<'a> From<&'a ApiKey> for ApiKeyView<'a> {
@@ -73,6 +81,8 @@ impl<'a> From<&'a ApiKey> for ApiKeyView<'a> {
             scope: key.scope,
             hint: &key.hint,
             created_at: Timestamp(minted_at(key.id.0)),
+            expires_at: key.expires_at.map(Timestamp),
+            last_used_at: key.last_used_at.map(Timestamp),
         }
     }
 }
@@ -99,7 +109,13 @@ async fn create_api_key(call: Call<Manage>, OptionalBody(body): OptionalBody<New
 
 pub async fn create(engine: &Engine, tenant: TenantId, new: NewApiKey, default: Scope) -> Answer {
     let (scope, name) = (new.scope.unwrap_or(default), new.name.map(String::from));
-    let (key, api_key) = engine.create_api_key(tenant, scope, name).await?;
+    let expires_at = When::bound(new.expires_at.as_ref(), engine.now(), "/expires_at")?;
+    if expires_at.is_some_and(|at| at <= engine.now()) {
+        return Err(
+            Invalid::new("/expires_at", "has passed: give a later time, or leave it out").into()
+        );
+    }
+    let (key, api_key) = engine.create_api_key(tenant, scope, name, expires_at).await?;
     reply::secret(StatusCode::CREATED, CreatedApiKey { key: (&key).into(), api_key })
 }
 

@@ -1,10 +1,17 @@
 //! The handlers, a file for each resource, with their wire types above them. `routes!` registers
 //! a route and its OpenAPI entry at once, and a handler's doc comment is its description there.
 
+pub mod acks;
 mod admin;
+mod alerts;
+mod audit;
 mod batch;
 mod bulk;
+mod destination_types;
+mod destinations;
+mod dev;
 mod expiries;
+mod flow_types;
 mod flows;
 mod job_list;
 mod jobs;
@@ -13,6 +20,7 @@ pub mod node;
 mod schedules;
 mod secrets;
 mod stats;
+mod usage;
 
 use std::sync::Arc;
 
@@ -31,9 +39,15 @@ pub fn all() -> Routes {
         .merge(expiries::routes())
         .merge(schedules::routes())
         .merge(flows::routes())
+        .merge(destinations::routes())
+        .merge(acks::routes())
+        .merge(alerts::routes())
         .merge(stats::routes())
         .merge(keys::routes())
         .merge(secrets::routes())
+        .merge(audit::routes())
         .merge(admin::routes())
+        .merge(usage::routes())
+        .merge(dev::routes())
         .merge(node::routes())
 }

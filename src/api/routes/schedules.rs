@@ -6,15 +6,21 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::api::extract::{Body, Call, JOB_BYTES, OptionalBody, PageQuery, Read, Segment, Write};
+use crate::api::extract::{
+    Body, Call, Conditions, IfMatch, JOB_BYTES, OptionalBody, PageQuery, PutQuery, Read, Segment,
+    Write,
+};
 use crate::api::reply::{self, Answer};
+use crate::engine::PutTerms;
 use crate::model::http_url::Guard;
 use crate::model::invalid::{At, Invalid};
 use crate::model::name::Name;
+use crate::model::precondition::tag;
 use crate::model::schedule::{Cadence, CatchUp, Schedule, Timetable, TimetableError};
 use crate::model::time::Time;
 use crate::wire::{
-    DurationText, JobView, Nothing, Span, SpecView, Timestamp, When, Zone, with_spec_fields,
+    AtMost, DurationText, Echo, JobView, Nothing, Span, SpecView, Timestamp, When, Zone,
+    with_spec_fields,
 };
 
 pub fn routes() -> Routes {
@@ -46,14 +52,34 @@ with_spec_fields! {
         ends_at: Option<When>,
         /// Left out, it stays as it is.
         paused: Option<bool>,
+        /// As an answer has it. Each field named here whose value is unchanged follows the destination.
+        #[schema(value_type = Option<Vec<String>>, max_items = 16)]
+        inherited: Option<AtMost<String, 16>>,
+        #[serde(default, rename = "name")]
+        #[schema(ignore, value_type = String)]
+        _name: Echo,
+        #[serde(default, rename = "description")]
+        #[schema(ignore, value_type = String)]
+        _description: Echo,
+        #[serde(default, rename = "warnings")]
+        #[schema(ignore, value_type = String)]
+        _warnings: Echo,
+        #[serde(default, rename = "next_runs")]
+        #[schema(ignore, value_type = String)]
+        _next_runs: Echo,
+        #[serde(default, rename = "damaged")]
+        #[schema(ignore, value_type = String)]
+        _damaged: Echo,
     }
 }
 
 impl NewSchedule {
+    /// `ended` is the stored timetable, which may be repeated even if it has no run left.
     fn into_schedule(
         mut self,
         name: String,
         guard: &impl Guard,
+        ended: Option<Timetable>,
         now: Time,
     ) -> Result<Schedule, Invalid> {
         let (spec, body) = self.take_spec_fields()?.into_spec(guard)?;
@@ -76,10 +102,25 @@ impl NewSchedule {
         let starts_at = instant(self.starts_at).at("/starts_at")?;
         let ends_at = instant(self.ends_at).at("/ends_at")?;
         let catch_up = self.catch_up.unwrap_or_default();
-        let timetable =
-            Timetable::new(cadence, catch_up, starts_at, ends_at, now).map_err(invalid)?;
+        let repeated = ended.filter(|old| {
+            (&old.cadence, old.starts_at, old.ends_at) == (&cadence, starts_at, ends_at)
+        });
+        let timetable = match repeated {
+            Some(old) => Timetable { catch_up, ..old },
+            None => Timetable::new(cadence, catch_up, starts_at, ends_at, now).map_err(invalid)?,
+        };
         let next_at = timetable.next_after(now);
-        Ok(Schedule { name, timetable, paused: false, spec, body, next_at })
+        Ok(Schedule {
+            name,
+            timetable,
+            paused: false,
+            spec,
+            body,
+            next_at,
+            revision: 0,
+            created_at: now,
+            destination: None,
+        })
     }
 }
 
@@ -116,7 +157,11 @@ struct ScheduleView<'a> {
 impl<'a> ScheduleView<'a> {
     fn new(schedule: &'a Schedule, now: Time) -> Self {
         Self {
-            spec: SpecView::new(&schedule.spec, Some(&schedule.body)),
+            spec: SpecView::new(
+                &schedule.spec,
+                schedule.destination.as_deref(),
+                Some(&schedule.body),
+            ),
             ..Self::brief(schedule, now)
         }
     }
@@ -142,7 +187,7 @@ impl<'a> ScheduleView<'a> {
             ends_at: timetable.ends_at.map(Timestamp),
             paused: schedule.paused,
             next_runs: schedule.next_runs(now).into_iter().map(Timestamp).collect(),
-            spec: SpecView::new(&schedule.spec, None),
+            spec: SpecView::new(&schedule.spec, schedule.destination.as_deref(), None),
         }
     }
 }
@@ -171,22 +216,49 @@ async fn list_schedules(call: Call<Read, PageQuery>) -> Answer {
 
 /// Create or replace a schedule
 #[utoipa::path(put, path = "/v1/schedules/{name}", tag = "schedules", security(("api_key" = ["write"])),
-    params(("name" = Name, Path)), request_body = NewSchedule,
+    params(("name" = Name, Path), PutQuery, IfMatch), request_body = NewSchedule,
     responses(
         (status = 201, description = "The new schedule.", body = ScheduleView),
         (status = 200, description = "The schedule that replaced one of this name.", body = ScheduleView),
+        (status = 204, description = "In a dry run: nothing would change."),
         (status = 409, description = "The tenant has as many schedules as it may."),
     ),
 )]
 async fn put_schedule(
-    call: Call<Write>,
+    call: Call<Write, PutQuery>,
     Segment(name): Segment<Name>,
-    Body(body): Body<NewSchedule, JOB_BYTES>,
+    Conditions(precondition): Conditions,
+    Body(mut body): Body<NewSchedule, JOB_BYTES>,
 ) -> Answer {
-    let (paused, now) = (body.paused, call.engine.now());
-    let schedule = body.into_schedule(name.into(), &call.engine, now)?;
-    let (schedule, created) = call.engine.put_schedule(call.tenant().id, schedule, paused).await?;
-    reply::upserted(created, ScheduleView::new(&schedule, now))
+    let inherited = body.inherited.take().map(|AtMost(fields)| fields).unwrap_or_default();
+    body.url.take_if(|_| body.to.is_some() && inherited.iter().any(|field| field == "url"));
+    let old = match body.ends_at {
+        Some(_) => call.records().schedule(name.as_str()).await.ok(),
+        None => None,
+    };
+    let terms = PutTerms { paused: body.paused, precondition, inherited };
+    let schedule = body.into_schedule(
+        name.into(),
+        &call.engine,
+        old.map(|old| old.timetable),
+        call.engine.now(),
+    )?;
+    if call.query.is_dry_run() {
+        let (schedule, old) =
+            call.engine.preview_schedule(call.tenant().id, schedule, &terms).await?;
+        let is_same = old.as_ref().is_some_and(|old| old.is_set_like(&schedule));
+        return reply::preview(
+            old.is_none(),
+            is_same,
+            ScheduleView::new(&schedule, call.engine.now()),
+        );
+    }
+    let (schedule, created) = call.engine.put_schedule(call.tenant().id, schedule, terms).await?;
+    show(&schedule, created, call.engine.now())
+}
+
+fn show(schedule: &Schedule, is_new: bool, now: Time) -> Answer {
+    reply::tagged(tag(schedule.revision), reply::upserted(is_new, ScheduleView::new(schedule, now)))
 }
 
 /// Get a schedule
@@ -196,50 +268,62 @@ async fn put_schedule(
 )]
 async fn get_schedule(call: Call<Read>, Segment(name): Segment<Name>) -> Answer {
     let schedule = call.records().schedule(name.as_str()).await?;
-    reply::ok(ScheduleView::new(&schedule, call.engine.now()))
+    show(&schedule, false, call.engine.now())
 }
 
 /// Delete a schedule
 ///
 /// The jobs that it has made stay.
 #[utoipa::path(delete, path = "/v1/schedules/{name}", tag = "schedules", security(("api_key" = ["write"])),
-    params(("name" = Name, Path)),
+    params(("name" = Name, Path), IfMatch),
     responses((status = 204, description = "Deleted.")),
 )]
-async fn delete_schedule(call: Call<Write>, Segment(name): Segment<Name>) -> Answer {
-    call.engine.delete_schedule(call.tenant().id, name.into()).await?;
+async fn delete_schedule(
+    call: Call<Write>,
+    Segment(name): Segment<Name>,
+    Conditions(precondition): Conditions,
+) -> Answer {
+    call.engine.delete_schedule(call.tenant().id, name.into(), precondition).await?;
     reply::no_content()
 }
 
 /// Pause a schedule
 #[utoipa::path(post, path = "/v1/schedules/{name}/pause", tag = "schedules", security(("api_key" = ["write"])),
-    params(("name" = Name, Path)),
+    params(("name" = Name, Path), IfMatch),
     responses((status = 200, description = "The schedule, which makes no more jobs.", body = ScheduleView)),
 )]
 async fn pause_schedule(
     call: Call<Write>,
     Segment(name): Segment<Name>,
+    conditions: Conditions,
     _: OptionalBody<Nothing>,
 ) -> Answer {
-    set_paused(call, name, true).await
+    set_paused(call, name, true, conditions).await
 }
 
 /// Resume a schedule
 #[utoipa::path(post, path = "/v1/schedules/{name}/resume", tag = "schedules", security(("api_key" = ["write"])),
-    params(("name" = Name, Path)),
+    params(("name" = Name, Path), IfMatch),
     responses((status = 200, description = "The schedule, which runs again from now on.", body = ScheduleView)),
 )]
 async fn resume_schedule(
     call: Call<Write>,
     Segment(name): Segment<Name>,
+    conditions: Conditions,
     _: OptionalBody<Nothing>,
 ) -> Answer {
-    set_paused(call, name, false).await
+    set_paused(call, name, false, conditions).await
 }
 
-async fn set_paused(call: Call<Write>, name: Name, paused: bool) -> Answer {
-    let schedule = call.engine.pause_schedule(call.tenant().id, name.into(), paused).await?;
-    reply::ok(ScheduleView::new(&schedule, call.engine.now()))
+async fn set_paused(
+    call: Call<Write>,
+    name: Name,
+    paused: bool,
+    Conditions(precondition): Conditions,
+) -> Answer {
+    let schedule =
+        call.engine.pause_schedule(call.tenant().id, name.into(), paused, precondition).await?;
+    show(&schedule, false, call.engine.now())
 }
 
 /// Run a schedule now

@@ -10,7 +10,7 @@ use super::Routes;
 use crate::api::extract::{Call, Read};
 use crate::api::reply::{self, Answer};
 use crate::model::id::JobId;
-use crate::model::invalid::At;
+use crate::model::invalid::{At, Invalid};
 use crate::model::job::{DeadReason, State};
 use crate::model::stats::{DeadGroup, LATENESS_BOUNDS_MS, MAX_WINDOW, Outcomes, Stats};
 use crate::wire::{Span, Timestamp};
@@ -116,8 +116,7 @@ impl From<Stats> for StatsView {
     responses((status = 200, description = "The tenant's figures.", body = StatsView)),
 )]
 async fn get_stats(call: Call<Read, StatsQuery>) -> Answer {
-    let window = call.query.window.unwrap_or(Span(DEFAULT_WINDOW));
-    let window = window.within(MIN_WINDOW..=MAX_WINDOW).at("/window")?;
+    let window = checked_window(call.query.window)?;
     reply::ok(StatsView::from(call.records().stats(window).await?))
 }
 
@@ -133,15 +132,18 @@ struct DeadGroupView {
     last_status: Option<u16>,
     #[schema(required)]
     last_error: Option<String>,
-    count: usize,
-    /// Newest first, ready for a bulk call.
+    count: u64,
+    /// Its newest job, and those among the tenant's newest 1,000 dead ones. To act on all, give the
+    /// fields above to a bulk call.
     #[schema(value_type = Vec<String>)]
     ids: Vec<JobId>,
 }
 
 impl From<DeadGroup> for DeadGroupView {
-    fn from(DeadGroup { origin, dead_reason, last_status, last_error, jobs }: DeadGroup) -> Self {
-        Self { origin, dead_reason, last_status, last_error, count: jobs.len(), ids: jobs }
+    fn from(
+        DeadGroup { origin, dead_reason, last_status, last_error, count, jobs }: DeadGroup,
+    ) -> Self {
+        Self { origin, dead_reason, last_status, last_error, count, ids: jobs }
     }
 }
 
@@ -155,7 +157,7 @@ struct DeadGroupList {
 
 /// Group dead jobs
 ///
-/// The newest 1,000 dead jobs, by origin and cause.
+/// Every dead job, counted by origin and cause. There are at most 1,000 groups, the largest first.
 #[utoipa::path(get, path = "/v1/stats/dead", tag = "stats", security(("api_key" = ["read"])),
     responses((status = 200, description = "The groups.", body = DeadGroupList)),
 )]
@@ -163,4 +165,8 @@ async fn list_dead_groups(call: Call<Read>) -> Answer {
     let groups = call.records().dead_groups().await?;
     let items = groups.into_iter().map(DeadGroupView::from).collect();
     reply::ok(DeadGroupList { items, next_cursor: None })
+}
+
+pub fn checked_window(given: Option<Span>) -> Result<Duration, Invalid> {
+    given.unwrap_or(Span(DEFAULT_WINDOW)).within(MIN_WINDOW..=MAX_WINDOW).at("/window")
 }

@@ -26,7 +26,7 @@ use super::names::Resolver;
 use super::*;
 use crate::model::attempt::Reply;
 use crate::model::id::{JobId, TenantId};
-use crate::model::job::Spec;
+use crate::model::spec::Spec;
 use crate::model::tenant::{Keyring, Rotating};
 use crate::model::time::Time;
 use crate::secrets;
@@ -88,7 +88,7 @@ fn status(reply: &Reply) -> Option<u16> {
 
 fn answered(status: u16, retry_after: Option<u64>, excerpt: &str) -> Reply {
     let retry_after = retry_after.map(Duration::from_secs);
-    Reply::Answered { status, retry_after, excerpt: excerpt.to_owned().into() }
+    Reply::Answered { status, retry_after, wish: None, excerpt: excerpt.to_owned().into() }
 }
 
 /// What comes of a receiver that sends these bytes and closes.
@@ -122,14 +122,29 @@ struct Sender {
 impl Sender {
     fn new(config: CourierConfig) -> Self {
         let signing = Rotating::new(secrets::new_signing_secret());
-        let keyring = Keyring { signing, jwt: Rotating::new(secrets::new_jwt_key().unwrap()) };
+        let keyring = Keyring {
+            signing,
+            jwt: Rotating::new(secrets::new_jwt_key().unwrap()),
+            next_jwt: None,
+        };
         Self { courier: Courier::new(config).unwrap(), keyring }
     }
 
     async fn send(&self, spec: &Spec, body: &'static [u8]) -> Reply {
         let (body, key, now) = (Bytes::from_static(body), Some("order-42/é +"), now());
-        let parcel = Parcel { id: JOB, spec, body, key, attempt: 3, run_at: RUN_AT, now };
-        self.courier.send(parcel, &Signer::new(TENANT, &self.keyring, now)).await
+        let parcel = Parcel {
+            id: JOB,
+            spec,
+            body,
+            key,
+            attempt: 3,
+            run_at: RUN_AT,
+            now,
+            receiver: None,
+            ack_token: None,
+            traceparent: None,
+        };
+        self.courier.exchange(parcel, &Signer::new(TENANT, &self.keyring, now)).await.0
     }
 
     /// Sends to a receiver that answers 204, and returns what it saw.

@@ -6,7 +6,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::job::BodyKind;
+use crate::model::spec::BodyKind;
 
 #[tokio::test]
 async fn a_delivery_is_signed_and_says_which_attempt_it_is() {

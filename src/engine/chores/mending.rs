@@ -47,7 +47,7 @@ impl Engine {
                 // One at a time, so that only one payload is held.
                 let opened = db.with_requests(vec![job]).await?.pop();
                 readable
-                    .extend(opened.filter(|job| !job.spec.is_damaged()).map(|job| job.progress.id));
+                    .extend(opened.filter(|job| !job.is_unreadable()).map(|job| job.progress.id));
             }
             Ok((aside.get(BATCH - 1).copied(), readable))
         });

@@ -2,6 +2,7 @@
 
 mod dead_letters;
 pub mod mending;
+mod rearranging;
 mod retention;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,6 +25,15 @@ pub fn start(engine: &Engine) {
     engine.keep_running("mending", mending::run);
     repeat(engine, "moving far-off jobs in", BATCH, |engine, now| async move {
         engine.unshelve(now, BATCH).await
+    });
+    repeat(engine, "ending unreported attempts", 1, |engine, now| async move {
+        engine.fail_unreported(now).await
+    });
+    repeat(engine, "moving destinations' jobs", 1, |engine, _| async move {
+        engine.move_jobs(BATCH).await
+    });
+    repeat(engine, "reviewing flows' keys", 1, |engine, _| async move {
+        engine.review_keys(BATCH).await
     });
     repeat(engine, "erasing finished jobs", ROUND, |engine, now| async move {
         engine.erase_finished(now, ROUND).await

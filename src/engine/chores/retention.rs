@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::BATCH;
-use crate::engine::{Engine, Result};
+use crate::engine::{Engine, Parts, Result};
 use crate::model::filter::JobFilter;
 use crate::model::job::State;
 use crate::model::stats::MAX_WINDOW;
@@ -12,11 +12,13 @@ use crate::store::{Access, Search};
 
 /// A deleted tenant's row outlasts every cached key, with which a last job could still be stored.
 const TENANT_AFTERLIFE: Duration = Duration::from_mins(1);
+/// An origin that fails again after this long without an attempt raises a new alert.
+const TROUBLE_AFTERLIFE: Duration = Duration::from_hours(7 * 24);
 
 impl Engine {
     /// Erases up to `limit` jobs whose retention is over. Returns how many it found.
     pub(in crate::engine) async fn erase_finished(&self, now: Time, limit: usize) -> Result<usize> {
-        let cutoff = now - self.0.parts.retention;
+        let cutoff = now - self.store().skew() - self.0.parts.retention;
         let old = self.store().run(Access::WorkerRead, move |db| async move {
             db.finished_before(cutoff, limit).await
         });
@@ -25,7 +27,7 @@ impl Engine {
         for batch in old.chunks(BATCH) {
             let erasing = self.rewrite(batch.to_vec(), now, move |job, writes| {
                 // A dead job may have been replayed meanwhile.
-                if job.finished_at.is_some_and(|at| at < cutoff) {
+                if job.finished_at.is_some_and(|at| at < cutoff) && job.stage.is_none() {
                     writes.erase(job);
                 }
             });
@@ -41,9 +43,16 @@ impl Engine {
         limit: usize,
     ) -> Result<usize> {
         let jobs = self.erase_deleted_tenants(now, limit).await?;
+        let (Parts { retention, audit_retention, .. }, real_now) =
+            (&self.0.parts, now - self.store().skew());
+        let (versions_before, audit_before) = (real_now - *retention, real_now - *audit_retention);
         let records = self.store().run(Access::WorkerStatement, move |db| async move {
             Ok(db.erase_answers(now, limit).await?
-                + db.erase_activity(now - MAX_WINDOW, limit).await?)
+                + db.erase_activity(now - MAX_WINDOW, limit).await?
+                + db.erase_versions(versions_before, limit).await?
+                + db.erase_audit(audit_before, limit).await?
+                + db.erase_key_paces(now, limit).await?
+                + db.erase_troubles(now - TROUBLE_AFTERLIFE, limit).await?)
         });
         Ok(jobs + records.await?)
     }

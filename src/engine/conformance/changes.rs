@@ -2,6 +2,7 @@
 
 use futures_util::future::{join, join_all};
 
+use super::extend;
 use super::{Fixture, HOUR, NOW, keyed, on_both_stores, refusal};
 use crate::model::change::{Change, Repair};
 use crate::model::job::{JobRef, State};
@@ -20,7 +21,7 @@ async fn changes_to_one_job_at_once_all_take_effect(f: &Fixture) {
     let header =
         |n| Repair { headers: vec![(format!("x-{n}"), Some("1".into()))], ..Repair::default() };
     let changes = (0..10).flat_map(|n| {
-        [Change::Extend(latest - HOUR * n), Change::Patch { run_at: None, repair: header(n) }]
+        [extend(latest - HOUR * n), Change::Patch { run_at: None, repair: header(n) }]
     });
     let states = join_all(changes.chain([Change::Cancel]).map(|change| f.change(id, change))).await;
     assert!(states.iter().all(Result::is_ok), "{states:?}");
@@ -36,8 +37,7 @@ async fn a_refused_change_leaves_the_others_of_its_group(f: &Fixture) {
     let (run_at, later) = (Some(f.store.now() + HOUR * 9), f.store.now() + HOUR * 2);
     let repair = Repair { flow: Some(Some("missing".into())), ..Repair::default() };
     let (refused, extended) =
-        join(f.change(id, Change::Patch { run_at, repair }), f.change(id, Change::Extend(later)))
-            .await;
+        join(f.change(id, Change::Patch { run_at, repair }), f.change(id, extend(later))).await;
     assert!(matches!(refused, Err(Refusal::UnknownFlow { .. })), "{refused:?}");
     assert_eq!(extended, Ok(State::Scheduled));
 

@@ -5,8 +5,10 @@ use futures_util::future::join_all;
 use super::{Fixture, HOUR, NOW, keyed, new_tenant, on_both_stores};
 use crate::model::change::Change;
 use crate::model::draft::DraftParts;
+use crate::model::draft::Terms;
 use crate::model::flow::Flow;
 use crate::model::job::Acceptance;
+use crate::model::precondition::Precondition;
 use crate::store::Access;
 
 on_both_stores!(
@@ -20,7 +22,10 @@ async fn whatever_locks_a_due_job_wakes_its_lane(f: &Fixture) {
     let id = f.create(keyed("k", f.draft(NOW))).await;
     let (mut due_times, wake_up) = (f.store.due_times(), f.progress(id).await.wake_up().unwrap());
 
-    let if_new = DraftParts { if_new: true, ..keyed("k", f.draft(HOUR)) };
+    let if_new = DraftParts {
+        terms: Terms { if_new: true, ..Terms::default() },
+        ..keyed("k", f.draft(HOUR))
+    };
     assert_eq!(f.create_for(&f.tenant, if_new, None).await.unwrap().1, Acceptance::Skipped);
     assert_eq!(due_times.try_recv().unwrap(), [wake_up]);
     assert!(f.change(id, Change::Replay).await.is_err());
@@ -34,7 +39,7 @@ async fn a_flow_is_never_deleted_from_under_a_new_job(f: &Fixture) {
         f.put_flow(Flow { name: name.clone(), ..Flow::default() }).await;
         let (created, deleted) = tokio::join!(
             f.create_for(&f.tenant, draft, None),
-            f.engine.delete_flow(f.tenant.id, &name)
+            f.engine.delete_flow(f.tenant.id, &name, Precondition::default())
         );
         assert_ne!(created.is_ok(), deleted.is_ok(), "{created:?}, {deleted:?}");
     }

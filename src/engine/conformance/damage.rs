@@ -1,5 +1,6 @@
 //! A row that cannot be read is set aside, and nothing else notices.
 
+use super::extend;
 use super::{Fixture, HOUR, LEASE, NOW, ids, keyed, new_tenant, on_both_stores, refusal};
 use crate::engine::chores::mending::Cursors;
 use crate::engine::queue::Report;
@@ -8,7 +9,8 @@ use crate::model::change::{BulkAction, Change, Repair};
 use crate::model::filter::JobFilter;
 use crate::model::id::{JobId, LaneId};
 use crate::model::job::State;
-use crate::model::lifecycle::Verdict;
+use crate::model::outcome::Verdict;
+use crate::model::precondition::Precondition;
 use crate::model::refusal::{Damage, Refusal};
 use crate::model::stats::Totals;
 
@@ -44,10 +46,7 @@ impl Fixture {
         let (damaged, readable): (Vec<_>, _) =
             self.claim(9).await.into_iter().partition(|job| job.spec.is_damaged());
         let outcomes = damaged.iter().map(|job| job.progress.unsent(Verdict::Unreadable));
-        self.engine
-            .settle(outcomes.map(|outcome| Report { outcome, notice: None }).collect())
-            .await
-            .unwrap();
+        self.engine.settle(outcomes.map(Report::from).collect()).await.unwrap();
         ids(&readable)
     }
 
@@ -89,7 +88,7 @@ async fn a_damaged_job_can_be_cancelled_or_replaced_but_not_repaired(f: &Fixture
     f.damage("spec", "requests", "job_id > 0").await;
     assert!(f.claim_readable().await.is_empty());
 
-    let later = Change::Extend(f.store.now() + HOUR);
+    let later = extend(f.store.now() + HOUR);
     assert_eq!(f.change(created[0], later).await, Err(Refusal::Damaged(Damage::Job)));
     let repair = BulkAction::Update(Repair {
         origin: Some("http://127.0.0.1:7".into()),
@@ -114,7 +113,8 @@ async fn a_damaged_schedule_stops_no_other_and_can_be_replaced(f: &Fixture) {
     assert_eq!((f.run_schedules().await, f.totals().await.damaged_schedules), (1, 2));
     let listed = f.records().schedules(None, 9).await.unwrap().items;
     assert_eq!(Vec::from_iter(listed.iter().map(|one| one.spec.is_damaged())), [true, true, false]);
-    let paused = f.engine.pause_schedule(f.tenant.id, "sealed".into(), true).await;
+    let paused =
+        f.engine.pause_schedule(f.tenant.id, "sealed".into(), true, Precondition::default()).await;
     assert_eq!(refusal(paused.unwrap_err()), Refusal::Damaged(Damage::Schedule));
 
     f.put_schedule(f.tenant.id, f.schedule("timetable", HOUR / 2)).await;

@@ -55,8 +55,7 @@ async fn puts_on_one_key_at_once_leave_one_job(f: &Fixture) {
 }
 
 async fn a_repeated_request_gets_its_first_answer(f: &Fixture) {
-    let idempotency =
-        |fingerprint| Some(Idempotency { key: "i".into(), fingerprint: [fingerprint; 32] });
+    let idempotency = |fingerprint| Some(Idempotency::new("i".into(), [fingerprint; 32]));
     let mut in_no_flow = f.draft(HOUR);
     in_no_flow.spec.flow = Some("missing".into());
     assert!(f.create_for(&f.tenant, in_no_flow, idempotency(9)).await.is_err());
@@ -106,7 +105,7 @@ async fn a_transaction_sees_its_writes_and_keeps_none_if_the_last_fails(f: &Fixt
         let (seen, mut sightings) = tokio::sync::mpsc::unbounded_channel();
         let two_jobs_on_one_key = f.store.run(Access::Write, move |db| async move {
             for _ in 0..2 {
-                let (job, request) = db.store.new_job(tenant, &draft)?;
+                let (job, request) = db.store.new_job(tenant, &draft, None)?;
                 let (id, mut writes) = (job.id, Writes::new(db.store.now()));
                 writes.insert(job, request);
                 db.apply(writes).await?;
@@ -134,7 +133,7 @@ async fn a_deleted_tenant_leaves_nothing(f: &Fixture) {
 }
 
 async fn a_repeat_whose_job_was_purged_says_so_and_makes_none(f: &Fixture) {
-    let idempotency = |key: &str| Some(Idempotency { key: key.into(), fingerprint: [1; 32] });
+    let idempotency = |key: &str| Some(Idempotency::new(key.into(), [1; 32]));
     let create = || f.create_for(&f.tenant, f.draft(HOUR), idempotency("create"));
     let id = create().await.unwrap().0.progress.id;
     let cancel =

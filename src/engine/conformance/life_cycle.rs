@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
+use super::extend;
 use super::{Fixture, HOUR, ids, on_both_stores};
 use crate::model::change::{BulkAction, Change, Repair};
 use crate::model::filter::JobFilter;
@@ -138,9 +139,7 @@ impl History<'_> {
             Step::Put { key, if_new, far } => self.put(key, if_new, far).await,
             Step::Cancel(job) => self.change(job, Change::Cancel, true).await,
             Step::Replay(job) => self.change(job, Change::Replay, true).await,
-            Step::Extend(job) => {
-                self.change(job, Change::Extend(f.store.now() + delay(true)), false).await
-            }
+            Step::Extend(job) => self.change(job, extend(f.store.now() + delay(true)), false).await,
             Step::Move { job, far } => {
                 let run_at = Some(f.store.now() + delay(far));
                 self.change(job, Change::Patch { run_at, repair: Repair::default() }, !far).await;
@@ -165,7 +164,7 @@ impl History<'_> {
             }
             Step::LeasesRunOut => {
                 f.tick().await;
-                f.engine.recover_leases().await.unwrap();
+                f.engine.recover_leases(|_, now| now).await.unwrap();
                 let running = self.jobs.iter_mut().filter(|job| job.running.is_some());
                 running.for_each(|job| job.end_attempt(None));
             }
@@ -174,7 +173,7 @@ impl History<'_> {
 
     async fn put(&mut self, key: Option<u8>, if_new: bool, far: bool) {
         let mut draft = self.f.draft(delay(far));
-        (draft.key, draft.if_new) = (key.map(|key| key.to_string()), if_new);
+        (draft.key, draft.terms.if_new) = (key.map(|key| key.to_string()), if_new);
         draft.spec.retry.max_attempts = MAX_ATTEMPTS;
         let (job, result) = self.f.create_for(&self.f.tenant, draft, None).await.unwrap();
         let id = job.progress.id;
@@ -212,7 +211,7 @@ impl History<'_> {
         let allowed = match (&change, job.visible()) {
             (Change::Cancel, state) => !matches!(state, Delivered | Dead),
             (Change::Patch { .. }, _) => job.waits(),
-            (Change::Extend(_), _) => job.waits() && !job.started,
+            (Change::Extend { .. }, _) => job.waits() && !job.started,
             (Change::Replay, state) => state == Retrying || (state == Dead && !key_is_taken),
         };
         let answer = self.f.change(job.id, change.clone()).await;

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 use super::queue::{LaneClaim, Report};
 use super::rules::claim::Want;
-use super::{Engine, Error, Parts, Records};
+use super::{Engine, Error, Parts, PutTerms, Records, Traces};
 use crate::broker::LocalBroker;
 use crate::delivery::{Courier, CourierConfig};
 use crate::limits::Limits;
@@ -28,10 +28,13 @@ use crate::model::change::Change;
 use crate::model::draft::{Draft, DraftParts};
 use crate::model::flow::Flow;
 use crate::model::id::{JobId, LaneId};
-use crate::model::job::{Acceptance, Idempotency, Job, JobRef, Position, Progress, Spec, State};
+use crate::model::job::{Acceptance, Idempotency, Job, JobRef, Position, Progress, State};
+
 use crate::model::refusal::Refusal;
+use crate::model::spec::Spec;
 use crate::model::tenant::Tenant;
-use crate::secrets::new_master_key;
+use crate::model::time::Time;
+use crate::secrets::{MasterKey, new_master_key};
 use crate::store::{Access, Db, Store};
 use crate::testing::service_url;
 
@@ -76,14 +79,16 @@ struct Fixture {
 impl Fixture {
     async fn sqlite() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::sqlite(folder.path(), new_master_key().parse().unwrap()).await.unwrap();
+        let store = Store::sqlite(folder.path(), new_master_key().parse::<MasterKey>().unwrap())
+            .await
+            .unwrap();
         Self::on(store, String::new(), Some(folder)).await
     }
 
     async fn postgres() -> Self {
         let url = service_url("DUEHOOK_TEST_DATABASE_URL");
         let schema = format!("conformance_{}", rand::random::<u64>());
-        let key = new_master_key().parse().unwrap();
+        let key = new_master_key().parse::<MasterKey>().unwrap();
         let store = Store::postgres(&url, Some(&schema), &Default::default(), key).await.unwrap();
         Self::on(store, schema, None).await
     }
@@ -96,6 +101,9 @@ impl Fixture {
             courier: Courier::new(CourierConfig::default()).unwrap(),
             metrics: Arc::default(),
             worker: true,
+            api: true,
+            traces: Traces::default(),
+            audit_retention: HOUR,
             retention: HOUR,
             max_in_flight: 8192,
         });
@@ -125,7 +133,10 @@ impl Fixture {
 
     async fn put_flow(&self, flow: Flow) {
         let paused = Some(flow.paused);
-        self.engine.put_flow(self.tenant.id, flow, paused).await.unwrap();
+        self.engine
+            .put_flow(self.tenant.id, flow, PutTerms { paused, ..PutTerms::default() })
+            .await
+            .unwrap();
     }
 
     fn draft(&self, delay: Duration) -> DraftParts {
@@ -133,8 +144,7 @@ impl Fixture {
             spec: Spec { url: format!("{ORIGIN}/hook"), ..Spec::default() },
             body: Bytes::from_static(b"\0\xff payload"),
             run_at: self.store.now() + delay,
-            key: None,
-            if_new: false,
+            ..DraftParts::default()
         }
     }
 
@@ -144,7 +154,9 @@ impl Fixture {
         draft: DraftParts,
         idempotency: Option<Idempotency>,
     ) -> Result<(Job, Acceptance), Error> {
-        self.engine.create(tenant, Draft::unchecked(draft), idempotency).await
+        let (job, acceptance) =
+            self.engine.create(tenant, Draft::unchecked(draft), idempotency).await?;
+        Ok((job.unwrap(), acceptance))
     }
 
     async fn create(&self, draft: DraftParts) -> JobId {
@@ -192,8 +204,13 @@ impl Fixture {
     async fn answer(&self, jobs: &[Job], status: u16) {
         let now = self.store.now();
         let report = |job: &Job| {
-            let reply = Reply::Answered { status, retry_after: Some(HOUR), excerpt: Bytes::new() };
-            Report { outcome: job.progress.judge(&job.spec, reply, (now, now), 0.0), notice: None }
+            let reply = Reply::Answered {
+                status,
+                retry_after: Some(HOUR),
+                wish: None,
+                excerpt: Bytes::new(),
+            };
+            Report::from(job.progress.judge(&job.spec, reply, (now, now), 0.0))
         };
         self.engine.settle(jobs.iter().map(report).collect()).await.unwrap();
     }
@@ -232,4 +249,8 @@ fn ids(jobs: &[Job]) -> Vec<JobId> {
 
 fn keyed(key: &str, draft: DraftParts) -> DraftParts {
     DraftParts { key: Some(key.to_owned()), ..draft }
+}
+
+fn extend(run_at: Time) -> Change {
+    Change::Extend { run_at, before_due: false }
 }

@@ -10,7 +10,9 @@ use crate::model::attempt::INTERRUPTED;
 use crate::model::draft::DraftParts;
 use crate::model::flow::Flow;
 use crate::model::id::LaneId;
-use crate::model::job::{Placement, State};
+use crate::model::job::State;
+use crate::model::placement::Placement;
+use crate::model::precondition::Precondition;
 use crate::model::refusal::Refusal;
 use crate::model::tenant::TenantPatch;
 use crate::model::time::Time;
@@ -97,7 +99,7 @@ async fn a_lease_that_runs_out_uses_no_attempt_and_fences_its_worker(f: &Fixture
     let stale = f.claim_with(f.want(2), Duration::ZERO).await.jobs;
     f.answer(&stale[1..], 200).await;
     f.tick().await;
-    assert_eq!(f.engine.recover_leases().await.unwrap(), 1);
+    assert_eq!(f.engine.recover_leases(|_, now| now).await.unwrap(), 1);
 
     let again = f.claim(2).await;
     assert_eq!(ids(&again), [created[0]]);
@@ -124,7 +126,7 @@ async fn a_flow_holds_its_concurrency_and_order_across_its_lanes(f: &Fixture) {
         let claimed = join_all((0..5).map(|_| f.claim(10))).await.concat();
         assert_eq!(ids(&claimed), pair);
         assert_eq!(f.records().flow("f").await.unwrap().1.in_flight, 2);
-        let deleted = f.engine.delete_flow(f.tenant.id, "f").await;
+        let deleted = f.engine.delete_flow(f.tenant.id, "f", Precondition::default()).await;
         assert_eq!(refusal(deleted.unwrap_err()), Refusal::FlowInUse);
         f.answer(&claimed, 200).await;
     }
@@ -176,7 +178,7 @@ async fn a_renewal_names_only_the_leases_that_are_still_there(f: &Fixture) {
     let renew = |ids| f.query(move |db| async move { db.renew_leases(ids, until).await });
     assert_eq!(renew(vec![kept]).await, [kept]);
     f.tick().await;
-    assert_eq!(f.engine.recover_leases().await.unwrap(), 1);
+    assert_eq!(f.engine.recover_leases(|_, now| now).await.unwrap(), 1);
     assert_eq!(renew(vec![lost, kept]).await, [kept]);
 }
 
@@ -216,7 +218,7 @@ async fn a_flow_goes_back_for_a_job_that_is_put_back(f: &Fixture) {
     assert_eq!(ids(&f.claim_with(Want { from, ..f.want(9) }, LEASE).await.jobs), created[2..3]);
 
     f.tick().await;
-    f.engine.recover_leases().await.unwrap();
+    f.engine.recover_leases(|_, now| now).await.unwrap();
     assert_eq!(ids(&f.claim(9).await), created[..1]);
 }
 

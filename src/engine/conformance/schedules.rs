@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use super::{Fixture, HOUR, NOW, new_tenant, on_both_stores};
-use crate::engine::rules::catch_up::{ABSENCE, WORKERS};
+use crate::engine::PutTerms;
+use crate::engine::rules::catch_up::ABSENCE;
 use crate::engine::scheduler::START;
 use crate::model::draft::DraftParts;
 use crate::model::id::TenantId;
+use crate::model::precondition::Precondition;
 use crate::model::schedule::{Cadence, CatchUp, Schedule, Timetable};
 use crate::model::tenant::TenantPatch;
+use crate::store::WORKERS;
 
 on_both_stores!(
     a_run_that_comes_during_the_first_put_is_made_once,
@@ -25,11 +28,21 @@ impl Fixture {
         let timetable =
             Timetable::new(Cadence::Every(HOUR), CatchUp::None, Some(first), None, first - HOUR);
         let (name, timetable) = (name.into(), timetable.unwrap());
-        Schedule { name, timetable, paused: false, spec, body, next_at: Some(first) }
+        Schedule {
+            name,
+            timetable,
+            paused: false,
+            spec,
+            body,
+            next_at: Some(first),
+            revision: 0,
+            created_at: first,
+            destination: None,
+        }
     }
 
     pub(super) async fn put_schedule(&self, tenant: TenantId, schedule: Schedule) {
-        self.engine.put_schedule(tenant, schedule, None).await.unwrap();
+        self.engine.put_schedule(tenant, schedule, PutTerms::default()).await.unwrap();
     }
 
     pub(super) async fn workers_were_there_all_along(&self) {
@@ -95,10 +108,10 @@ async fn tenants_whose_runs_come_at_one_instant_take_turns(f: &Fixture) {
 
 async fn the_count_of_schedules_follows_puts_and_deletes(f: &Fixture) {
     f.script("UPDATE tenants SET schedule_count = 9999").await;
-    let put = |name| f.engine.put_schedule(f.tenant.id, f.schedule(name, NOW), None);
+    let put = |name| f.engine.put_schedule(f.tenant.id, f.schedule(name, NOW), PutTerms::default());
     assert!(put("last").await.unwrap().1);
     assert!(!put("last").await.unwrap().1);
     assert!(put("one more").await.unwrap_err().to_string().contains("10000 schedules"));
-    f.engine.delete_schedule(f.tenant.id, "last".into()).await.unwrap();
+    f.engine.delete_schedule(f.tenant.id, "last".into(), Precondition::default()).await.unwrap();
     assert!(put("one more").await.unwrap().1);
 }

@@ -1,6 +1,6 @@
 //! Claiming the due jobs of lanes that no flow governs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::engine::rules::claim::{Clearances, Grants, Remainder, Want};
@@ -8,7 +8,7 @@ use crate::engine::{Engine, Result};
 use crate::model::id::{LaneId, TenantId};
 use crate::model::job::Job;
 use crate::model::tenant::{Keyring, Tenant};
-use crate::store::{Access, LaneHead, Outlook, Store, Taken};
+use crate::store::{Access, LaneHead, Outlook};
 
 #[derive(Debug, Default)]
 pub struct Claim {
@@ -27,13 +27,15 @@ pub struct LaneClaim {
     /// In due order, with their payloads.
     pub jobs: Vec<Job>,
     pub remainder: Remainder,
-    /// Its flow has a concurrency, so others may be waiting for these to end.
+    /// The flow that has let them through.
+    pub flow: Option<LaneId>,
+    /// What its flow may start next depends on how these end.
     pub is_awaited: bool,
 }
 
 impl LaneClaim {
     pub fn empty(want: Want, remainder: Remainder) -> Self {
-        Self { want, jobs: Vec::new(), remainder, is_awaited: false }
+        Self { want, jobs: Vec::new(), remainder, flow: None, is_awaited: false }
     }
 
     /// The slots that its jobs take.
@@ -75,7 +77,7 @@ impl Engine {
         });
         let (mut claim, Grants { open, metered, refused }, taken, now) = taking.await?;
 
-        let mut jobs = open_by_lane(self.store(), taken);
+        let mut jobs = taken.open(self.store());
         for want in open {
             let mut lane = LaneClaim::empty(want, Remainder::NothingBy(now));
             lane.jobs = jobs.remove(&want.lane).unwrap_or_default();
@@ -87,14 +89,4 @@ impl Engine {
         claim.lanes.extend(refused.into_iter().map(|(want, why)| LaneClaim::empty(want, why)));
         Ok(Claim { metered, ..claim })
     }
-}
-
-/// Each lane's jobs, in due order.
-pub(super) fn open_by_lane(store: &Store, mut taken: Vec<Taken>) -> HashMap<LaneId, Vec<Job>> {
-    taken.sort_unstable_by_key(|job| job.progress.position());
-    let mut lanes = HashMap::<_, Vec<_>>::new();
-    for job in taken {
-        lanes.entry(job.progress.placement.lane).or_default().push(job.open(store));
-    }
-    lanes
 }

@@ -7,14 +7,15 @@ use futures_util::future::try_join_all;
 use futures_util::try_join;
 use parking_lot::Mutex;
 
-use super::claim::{LaneClaim, open_by_lane};
+use super::claim::LaneClaim;
+use super::key_claim::{self, Leftover};
 use crate::engine::rules::claim::{Remainder, Want};
 use crate::engine::rules::flow::{self, Allowance};
 use crate::engine::{Engine, Result};
 use crate::model::id::LaneId;
 use crate::model::job::{Job, Position};
 use crate::model::time::Time;
-use crate::store::{Access, Db, LaneHead, StoredFlow};
+use crate::store::{Access, Db, InFlight, KeyTurn, LaneHead, StoredFlow, Waiting};
 
 /// After this a flow is read from its start again.
 const BOOKMARK_LIFE: Duration = Duration::from_secs(30);
@@ -80,6 +81,9 @@ impl Engine {
                     Some(stored) if stored.flow.paused || !is_active(stored.tenant) => {
                         claims.push(LaneClaim::empty(want, Remainder::Held));
                     }
+                    Some(stored) if let Some(time) = flow::shut_until(&stored, now) => {
+                        claims.push(LaneClaim::empty(want, Remainder::NotBefore(time, want.from)));
+                    }
                     Some(stored) => {
                         let mark = engine.0.bookmarks.get(flow, now);
                         surveys.push(Survey::take(&db, want, stored, mark, now));
@@ -89,11 +93,15 @@ impl Engine {
             let surveys = try_join_all(surveys).await?;
 
             let heads = Vec::from_iter(surveys.iter().flat_map(Survey::heads));
-            let mut jobs = open_by_lane(&db.store, db.take(&heads, now, now + lease).await?);
+            let mut jobs = db.take(&heads, now, now + lease).await?.open(&db.store);
             let (mut paced, mut marks) = (Vec::new(), Vec::new());
             for mut survey in surveys {
-                let own = survey.stored.lanes().filter_map(|lane| jobs.remove(&lane)).flatten();
-                claims.push(survey.conclude(own.collect(), now));
+                claims.push(if survey.is_keyed {
+                    survey.claim_by_key(&db, now, now + lease).await?
+                } else {
+                    let own = survey.stored.lanes().filter_map(|lane| jobs.remove(&lane)).flatten();
+                    survey.conclude(own.collect(), now)
+                });
                 marks.push((survey.stored.lane, survey.mark));
                 paced.extend(survey.has_spent.then_some(survey.stored));
             }
@@ -110,8 +118,11 @@ struct Survey {
     want: Want,
     stored: StoredFlow,
     mark: Bookmark,
-    /// The first waiting jobs of both its lanes, in due order: one more than may start, if so many wait.
+    /// The first waiting jobs of its plain lanes, in due order: one more than may start, if so many wait.
     due: Vec<(Position, LaneId)>,
+    first_turn: Option<KeyTurn>,
+    /// Its keys take turns, so all its jobs must go through its twin lane.
+    is_keyed: bool,
     allowance: Allowance,
     has_spent: bool,
 }
@@ -126,28 +137,38 @@ impl Survey {
     ) -> Result<Self> {
         let (from, count) =
             (mark.jobs_from.min(want.from), flow::most_starts(&stored, want.slots, now) + 1);
-        let waiting = stored.lanes().map(|lane| async move {
-            let positions = db.waiting_positions(lane, from, now, count).await?;
-            Result::<_>::Ok(positions.into_iter().map(move |position| (position, lane)))
+        let waiting = stored.plain_lanes().map(|lane| async move {
+            let jobs = db.waiting::<Waiting>(lane, from, now, count).await?;
+            Result::<_>::Ok(jobs.into_iter().map(move |job| (job, lane)))
         });
         let running = async {
-            match stored.flow.concurrency {
-                Some(_) => db.in_flight(stored.lane, mark.leases_since).await,
-                None => Ok((0, Some(mark.leases_since))),
+            match flow::is_bounded(&stored) {
+                true => db.in_flight(&stored, mark.leases_since).await,
+                false => {
+                    Ok(InFlight { first_taken_at: Some(mark.leases_since), ..InFlight::default() })
+                }
             }
         };
-        let (waiting, (in_flight, first_lease)) = try_join!(try_join_all(waiting), running)?;
-        mark.leases_since = first_lease.unwrap_or(now);
-        let mut due = Vec::from_iter(waiting.into_iter().flatten());
+        let (waiting, in_flight, mut turns) =
+            try_join!(try_join_all(waiting), running, db.first_turns(stored.lane.twin(), 1))?;
+        mark.leases_since = in_flight.first_taken_at.unwrap_or(now);
+        let (waiting, first_turn) = (Vec::from_iter(waiting.into_iter().flatten()), turns.pop());
+        let turn_since = first_turn.map(|turn| turn.due_at).filter(|&due_at| due_at <= now);
+        let has_keys =
+            turn_since.is_some() || waiting.iter().any(|(job, _)| job.flow_key.is_some());
+        let mut due = Vec::from_iter(waiting.into_iter().map(|(job, lane)| (job.position, lane)));
         due.sort_unstable();
-        let waiting_since = due.first().map_or(now, |(first, _)| first.due_at);
-        let allowance = Allowance::new(&stored, in_flight, waiting_since, want.slots, now);
-        Ok(Self { want, stored, mark, due, allowance, has_spent: false })
+        let waiting_since =
+            due.first().map(|(first, _)| first.due_at).into_iter().chain(turn_since).min();
+        let allowance =
+            Allowance::new(&stored, in_flight, waiting_since.unwrap_or(now), want.slots, now);
+        let is_keyed = has_keys || !stored.flow.keys.are_none();
+        Ok(Self { want, stored, mark, due, first_turn, is_keyed, allowance, has_spent: false })
     }
 
-    /// Each lane's part of the jobs that may start.
+    /// Each plain lane's part of the jobs that may start.
     fn heads(&self) -> impl Iterator<Item = LaneHead> {
-        self.stored.lanes().filter_map(|lane| {
+        self.stored.plain_lanes().filter(|_| !self.is_keyed).filter_map(|lane| {
             let mut own = self.due.iter().take(self.allowance.starts).filter(|(_, of)| *of == lane);
             let (from, flow) = (own.next()?.0, Some(self.stored.lane));
             Some(LaneHead { lane, flow, from, slots: self.want.slots, jobs: 1 + own.count() })
@@ -156,19 +177,51 @@ impl Survey {
 
     fn conclude(&mut self, mut jobs: Vec<Job>, now: Time) -> LaneClaim {
         jobs.sort_unstable_by_key(|job| job.progress.position());
-        let is_sent =
-            |job: &&Job| !job.spec.is_damaged() && !job.progress.is_too_late(&job.spec, now);
-        let requests = jobs.iter().filter(is_sent).count();
-        if let Some(next_start_micros) = self.allowance.spend(requests).filter(|_| requests > 0) {
-            (self.stored.next_start_micros, self.has_spent) = (next_start_micros, true);
-        }
         let is_left =
             |due: &Position| jobs.binary_search_by_key(due, |job| job.progress.position()).is_err();
         let next = self.due.iter().map(|(position, _)| *position).find(is_left);
         self.mark.jobs_from = next.unwrap_or(Position::first_at(now));
+        self.charge(jobs, next, now)
+    }
 
-        let is_awaited = self.stored.flow.concurrency.is_some();
-        let mut claim = LaneClaim { want: self.want, jobs, remainder: Remainder::Held, is_awaited };
+    async fn claim_by_key(&mut self, db: &Db, now: Time, until: Time) -> Result<LaneClaim> {
+        let (starts, from) = (self.allowance.starts, self.want.from);
+        let (jobs, leftover) = match self.first_turn.filter(|_| self.due.is_empty()) {
+            _ if starts > 0 => {
+                key_claim::take(db, &self.stored, (starts, self.want.slots), (now, until)).await?
+            }
+            Some(turn) => (Vec::new(), Leftover::from(Some(turn.due_at), now)),
+            None => (Vec::new(), Leftover::from(self.due.first().map(|_| now), now)),
+        };
+        let mut claim = self.charge(jobs, Some(from), now);
+        claim.remainder = match leftover {
+            Leftover::Due if claim.jobs.len() >= starts => claim.remainder,
+            Leftover::Due => Remainder::MoreFrom(from),
+            Leftover::Soon(time) => Remainder::NotBefore(time, from),
+            Leftover::Nothing => Remainder::NothingBy(now),
+        };
+        Ok(claim)
+    }
+
+    /// `next` is the due job that is left.
+    fn charge(&mut self, jobs: Vec<Job>, next: Option<Position>, now: Time) -> LaneClaim {
+        let is_sent = |job: &&Job| {
+            !job.is_unreadable()
+                && job.members().is_none()
+                && !job.progress.is_too_late(&job.spec, now)
+        };
+        self.has_spent =
+            self.allowance.spend(&mut self.stored, jobs.iter().filter(is_sent).count());
+        let StoredFlow { lane, flow, .. } = &self.stored;
+        let is_awaited =
+            self.is_keyed || flow.concurrency.is_some() || flow.breaker.failures.is_some();
+        let mut claim = LaneClaim {
+            want: self.want,
+            jobs,
+            remainder: Remainder::Held,
+            flow: Some(*lane),
+            is_awaited,
+        };
         let is_full = claim.slots() >= self.want.slots;
         claim.remainder = self.allowance.remainder(claim.jobs.len(), is_full, next);
         claim

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::engine::{Engine, Result};
+use crate::engine::{Engine, Result, logged};
 use crate::model::id::TenantId;
 use crate::model::refusal::Refusal;
 use crate::model::tenant::Caller;
@@ -16,6 +16,7 @@ use crate::store::Access;
 
 /// The longest that a revoked key works on a node that Redis does not tell.
 const FRESH_FOR: Duration = Duration::from_secs(3);
+const USE_NOTED_EVERY: Duration = Duration::from_secs(50);
 
 /// Holds the keys that were used in the last few seconds.
 #[derive(Default)]
@@ -41,9 +42,13 @@ impl Engine {
                     });
                 let caller = Arc::new(found.await?.ok_or(Refusal::UnknownApiKey)?);
                 self.0.callers.insert(hash, caller.clone(), asked);
+                self.note_use(&caller);
                 caller
             }
         };
+        if caller.expires_at.is_some_and(|at| at <= self.store().now()) {
+            return Err(Refusal::UnknownApiKey.into());
+        }
         if caller.tenant.suspended {
             return Err(Refusal::Suspended.into());
         }
@@ -51,6 +56,20 @@ impl Engine {
         let admitted = self.0.parts.limits.admit(caller.tenant.id, per_second).await;
         admitted.map_err(|retry_after| Refusal::RateLimited { per_second, retry_after })?;
         Ok(caller)
+    }
+
+    fn note_use(&self, caller: &Caller) {
+        let (key, now, store) = (caller.key, self.store().now(), self.store().clone());
+        if caller.last_used_at.is_none_or(|at| now.since(at) > USE_NOTED_EVERY)
+            && caller.expires_at.is_none_or(|at| now < at)
+        {
+            self.until_stopped(async move {
+                let noting = store.run(Access::WorkerStatement, move |db| async move {
+                    db.note_key_use(key).await
+                });
+                logged("noting the use of a key", noting.await);
+            });
+        }
     }
 
     /// On this node before it returns, and on the others as soon as Redis tells them.

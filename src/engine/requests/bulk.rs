@@ -13,7 +13,7 @@ use crate::engine::rules::change::{is_replayed, replay_times, states};
 use crate::engine::{Engine, Result};
 use crate::model::change::{BulkAction, BulkResult};
 use crate::model::filter::{JobFilter, Page};
-use crate::model::id::{JobId, TenantId};
+use crate::model::id::{JobId, KeyId, TenantId};
 use crate::model::job::{Idempotency, Progress};
 use crate::model::refusal::Refusal;
 use crate::store::{Access, Db, Names, Search, Writes, idempotency_hash};
@@ -41,6 +41,8 @@ impl Engine {
         idempotency: Option<Idempotency>,
     ) -> Result<BulkResult> {
         let search = Search::new(tenant, filter.clone(), states(&action));
+        let (mut entry, by) =
+            (self.audit_entry(tenant, action.name(), filter.summary()), self.actor().key);
         let (found, result) =
             self.find_affected(tenant, filter, action.clone(), MAX_CHANGED).await?;
         let acting = self.store().run_for(tenant, Access::BulkWrite, move |db| async move {
@@ -53,12 +55,20 @@ impl Engine {
             }
             require_flow(&db, tenant, action.flow()).await?;
 
-            let mut jobs = db.lock_jobs(Vec::from_iter(found.iter().map(|job| job.id))).await?;
-            jobs.retain(|job| search.matches(job));
+            let mut ids = Vec::from_iter(found.iter().map(|job| job.id));
+            if matches!(action, BulkAction::Purge) {
+                // So that all are locked at once, in order.
+                ids.extend(db.notices_of(&ids).await?);
+            }
+            let mut jobs = db.lock_jobs(ids).await?;
+            let found: HashSet<_> = found.iter().map(|job| job.id).collect();
+            jobs.retain(|job| found.contains(&job.id) && search.matches(job));
             let jobs = Sieve::default().affected(&db, jobs, &action).await?;
             let result = BulkResult { count: jobs.len() as u64, ..result };
             ledger.remember(tenant, idempotency, &result)?;
-            let writes = act(&db, jobs, &action).await?;
+            let writes = act(&db, jobs, &action, by).await?;
+            entry.target = format!("{}: {} jobs", entry.target, result.count);
+            db.record(entry).await?;
             try_join!(db.apply(writes), db.save_ledger(ledger)).map(|_| result)
         });
         acting.await
@@ -131,21 +141,32 @@ impl Sieve {
     }
 }
 
-async fn act(db: &Db, jobs: Vec<Progress>, action: &BulkAction) -> Result<Writes> {
+async fn act(
+    db: &Db,
+    jobs: Vec<Progress>,
+    action: &BulkAction,
+    changed_by: Option<KeyId>,
+) -> Result<Writes> {
     let now = db.store.now();
     let mut writes = Writes::new(now);
     match action {
-        BulkAction::Purge => jobs.iter().for_each(|job| writes.erase(job)),
+        BulkAction::Purge => {
+            let ids = Vec::from_iter(jobs.iter().map(|job| job.id));
+            let mut notices = db.lock_jobs(db.notices_of(&ids).await?).await?;
+            notices.retain(|notice| ids.binary_search(&notice.id).is_err());
+            jobs.iter().chain(&notices).for_each(|job| writes.erase(job));
+            db.disown_copies(&ids).await?;
+        }
         BulkAction::Cancel => {
             for before in &jobs {
-                let mut after = before.clone();
+                let mut after = Progress { changed_by, ..before.clone() };
                 after.cancel(now).map_err(Refusal::from)?;
                 writes.advance(before, after);
             }
         }
         BulkAction::Replay { spread } => {
             for (before, at) in jobs.iter().zip(replay_times(jobs.len(), *spread, now)) {
-                let mut after = before.clone();
+                let mut after = Progress { changed_by, ..before.clone() };
                 after.replay(at).map_err(Refusal::from)?;
                 writes.advance(before, after);
             }
@@ -155,7 +176,7 @@ async fn act(db: &Db, jobs: Vec<Progress>, action: &BulkAction) -> Result<Writes
                 let before = job.progress.clone();
                 repair.apply(&mut job)?;
                 let request = db.store.seal_request(before.tenant, &job.spec, Bytes::new())?;
-                writes.amend(&before, job.progress, request);
+                writes.amend(&before, Progress { changed_by, ..job.progress }, request);
             }
         }
     }

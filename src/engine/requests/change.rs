@@ -7,27 +7,38 @@ use futures_util::future::try_join_all;
 use futures_util::try_join;
 
 use super::group::Member;
-use crate::engine::rules::change;
+use crate::engine::rules::{accept, change};
 use crate::engine::{Engine, Result};
 use crate::model::change::Change;
-use crate::model::id::{JobId, LaneId, TenantId, key_hash};
+use crate::model::draft::Terms;
+use crate::model::id::{JobId, KeyId, LaneId, TenantId, key_hash};
 use crate::model::job::{Idempotency, Job, JobRef, Progress, State};
 use crate::model::refusal::Refusal;
 use crate::model::time::Time;
-use crate::store::{Access, Db, Ledger, Writes, idempotency_hash};
+use crate::store::{Access, Db, Ledger, Versions, Writes, idempotency_hash};
 
 /// One request's change to one job.
 pub struct Amendment {
     tenant: TenantId,
     target: JobRef,
     change: Change,
+    terms: Terms,
+    by: Option<KeyId>,
     /// Of the key by which it finds its job, or which a replay gives back to it.
     key_hash: Option<i64>,
     idempotency: Option<Idempotency>,
 }
 
+pub enum Changed {
+    Applied(Box<Job>),
+    /// The key has had this very version, so nothing was done.
+    Unchanged(Box<Job>),
+    /// A cancel with a version found no job, and is remembered.
+    NoJob,
+}
+
 pub enum Answer {
-    Changed(Box<Job>),
+    Fresh(Changed),
     /// An earlier request with the same `Idempotency-Key` changed this job.
     Repeated(JobId),
 }
@@ -41,6 +52,20 @@ impl Engine {
         change: Change,
         idempotency: Option<Idempotency>,
     ) -> Result<Job> {
+        match self.change_if(tenant, target, (change, Terms::default()), idempotency).await? {
+            Changed::Applied(job) | Changed::Unchanged(job) => Ok(*job),
+            Changed::NoJob => Err(Refusal::NotFound("job").into()),
+        }
+    }
+
+    /// As [`Self::change`], on the version and the precondition of `terms`.
+    pub async fn change_if(
+        &self,
+        tenant: TenantId,
+        target: JobRef,
+        (change, terms): (Change, Terms),
+        idempotency: Option<Idempotency>,
+    ) -> Result<Changed> {
         let key_hash = match (&target, &change) {
             (JobRef::Key(key), _) => Some(key_hash(tenant, key)),
             (&JobRef::Id(id), Change::Replay) => {
@@ -50,10 +75,20 @@ impl Engine {
             }
             (JobRef::Id(_), _) => None,
         };
-        let amendment = Amendment { tenant, target, change, key_hash, idempotency };
+        let amendment = Amendment {
+            tenant,
+            target,
+            change,
+            terms,
+            by: self.actor().key,
+            key_hash,
+            idempotency,
+        };
         match self.0.intakes.changes.commit(self.store(), amendment).await? {
-            Answer::Changed(job) => Ok(*job),
-            Answer::Repeated(id) => self.answered_job(tenant, id).await,
+            Answer::Fresh(changed) => Ok(changed),
+            Answer::Repeated(id) => {
+                Ok(Changed::Applied(Box::new(self.answered_job(tenant, id).await?)))
+            }
         }
     }
 }
@@ -117,14 +152,16 @@ impl Member for Amendment {
         members: Vec<Self>,
         locked: Vec<Progress>,
     ) -> Result<Vec<Result<Answer>>> {
-        let (jobs, ledger, flows) = try_join!(
+        let versioned = members.iter().filter(|of| of.terms.version.is_some());
+        let (versions, jobs, ledger, flows) = try_join!(
+            db.load_versions(Vec::from_iter(versioned.filter_map(|of| of.key_hash))),
             db.with_requests(locked),
             db.load_ledger(Vec::from_iter(members.iter().filter_map(Self::idempotency_hash))),
             db.existing_flows(HashSet::from_iter(members.iter().filter_map(Self::flow))),
         )?;
         let live = jobs.iter().filter(|job| job.progress.is_live());
         let held = live.filter_map(|job| job.progress.key_hash()).collect();
-        let mut group = Group { jobs, ledger, flows, held, originals: HashMap::new() };
+        let mut group = Group { jobs, versions, ledger, flows, held, originals: HashMap::new() };
         let mut writes = Writes::new(db.store.now());
         let answers = members.into_iter().map(|one| group.amend(one, writes.now)).collect();
 
@@ -139,6 +176,7 @@ impl Member for Amendment {
             }
         }
         db.apply(writes).await?;
+        db.save_versions(group.versions).await?;
         db.save_ledger(group.ledger).await.map(|()| answers)
     }
 }
@@ -146,6 +184,7 @@ impl Member for Amendment {
 /// What the store holds that bears on a group, kept current as each amendment is made.
 struct Group {
     jobs: Vec<Job>,
+    versions: Versions,
     ledger: Ledger,
     flows: HashSet<LaneId>,
     /// The hashes of the keys that a live job holds, or held when the group began.
@@ -162,18 +201,37 @@ struct Original {
 
 impl Group {
     fn amend(&mut self, amendment: Amendment, now: Time) -> Result<Answer> {
-        let Amendment { tenant, ref change, ref idempotency, .. } = amendment;
+        let Amendment { tenant, ref change, ref terms, ref idempotency, .. } = amendment;
         if let Some(id) = self.ledger.recall(tenant, idempotency.as_ref())? {
             return Ok(Answer::Repeated(id));
         }
         let meant = self.jobs.iter_mut().filter(|job| amendment.is_meant_for(&job.progress));
         let stored = meant.max_by_key(|job| (job.progress.is_live(), job.progress.id));
+        terms.precondition.check(stored.as_ref().map(|job| || job.progress.entity_tag()))?;
+        let key = if let JobRef::Key(key) = &amendment.target { Some(key) } else { None };
+        let version = key.zip(terms.version);
+        let is_news = accept::is_news(
+            terms.version,
+            version.and_then(|(key, _)| self.versions.of(tenant, key)),
+        )?;
+        // Whatever becomes of the cancel, no earlier write may bring the job back.
+        if let (Change::Cancel, Some((key, version))) = (change, version) {
+            self.versions.raise(tenant, key, version);
+            if stored.is_none() {
+                return Ok(Answer::Fresh(Changed::NoJob));
+            }
+        }
         let stored = stored.ok_or(Refusal::NotFound("job"))?;
-
         let mut job = stored.clone();
+        if !is_news {
+            return Ok(Answer::Fresh(Changed::Unchanged(Box::new(job))));
+        }
         change::apply(change, &mut job, now)?;
-        if let Some(name) =
-            change.flow().filter(|_| !self.flows.contains(&job.progress.placement.lane))
+        (job.progress.changed_by, job.progress.revision) =
+            (amendment.by, stored.progress.next_revision());
+        if let Some(name) = change
+            .flow()
+            .filter(|_| amendment.flow().is_some_and(|flow| !self.flows.contains(&flow)))
         {
             return Err(Refusal::UnknownFlow { name: name.to_owned(), items: vec![0] }.into());
         }
@@ -183,10 +241,11 @@ impl Group {
         }
 
         self.ledger.remember(tenant, idempotency.clone(), &job.progress.id)?;
+        version.into_iter().for_each(|(key, version)| self.versions.raise(tenant, key, version));
         let before = std::mem::replace(stored, job.clone()).progress;
         let original =
             self.originals.entry(before.id).or_insert(Original { job: before, is_amended: false });
-        original.is_amended |= matches!(change, Change::Extend(_) | Change::Patch { .. });
-        Ok(Answer::Changed(Box::new(job)))
+        original.is_amended |= matches!(change, Change::Extend { .. } | Change::Patch { .. });
+        Ok(Answer::Fresh(Changed::Applied(Box::new(job))))
     }
 }

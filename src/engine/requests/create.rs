@@ -3,9 +3,10 @@
 use super::group::{Member, commit_waiting};
 use super::submission::{Item, Receipt, Submission};
 use crate::engine::{Engine, Error, Result};
+use crate::model::audit::AuditEntry;
 use crate::model::draft::Draft;
 use crate::model::id::{JobId, TenantId};
-use crate::model::job::{Acceptance, Accepted, Idempotency, Job, JobRef, Progress};
+use crate::model::job::{Acceptance, Accepted, Idempotency, Job, JobRef};
 use crate::model::refusal::Refusal;
 use crate::model::tenant::Tenant;
 use crate::store::Access;
@@ -14,25 +15,26 @@ use crate::store::Access;
 const LIGHT_SLOTS: usize = 64;
 
 impl Engine {
+    /// There is no job if the key has had the draft's very version, and none is kept.
     pub async fn create(
         &self,
         tenant: &Tenant,
         draft: Draft,
         idempotency: Option<Idempotency>,
-    ) -> Result<(Job, Acceptance)> {
-        let item = Item::new(self.store(), tenant.id, &draft)?;
-        let progress = item.progress.clone();
-        let receipt = self.submit(Submission::new(tenant, idempotency, vec![item])).await?;
-        let Accepted { id, result, .. } =
-            *receipt.accepted.first().ok_or(Refusal::NotFound("job"))?;
-        if receipt.is_repeated || result == Acceptance::Skipped {
-            return Ok((self.answered_job(tenant.id, id).await?, result));
-        }
-        let draft = draft.into_parts();
-        Ok((
-            Job { progress: Progress { id, ..progress }, spec: draft.spec, body: Some(draft.body) },
-            result,
-        ))
+    ) -> Result<(Option<Job>, Acceptance)> {
+        let submission = self.submission(tenant, std::slice::from_ref(&draft), idempotency)?;
+        self.create_one(submission, draft).await
+    }
+
+    pub(super) async fn create_audited(
+        &self,
+        tenant: &Tenant,
+        draft: Draft,
+        entry: AuditEntry,
+    ) -> Result<Job> {
+        let submission =
+            self.submission(tenant, std::slice::from_ref(&draft), None)?.audited(entry);
+        Ok(self.create_one(submission, draft).await?.0.ok_or(Refusal::NotFound("job"))?)
     }
 
     /// No key may stand twice in `drafts`.
@@ -42,9 +44,44 @@ impl Engine {
         drafts: Vec<Draft>,
         idempotency: Option<Idempotency>,
     ) -> Result<Vec<Accepted>> {
-        let items = drafts.into_iter().map(|draft| Item::new(self.store(), tenant.id, &draft));
-        let submission = Submission::new(tenant, idempotency, items.collect::<Result<_>>()?);
+        let submission = self.submission(tenant, &drafts, idempotency)?;
+        drop(drafts);
         Ok(self.submit(submission).await?.accepted)
+    }
+
+    fn submission(
+        &self,
+        tenant: &Tenant,
+        drafts: &[Draft],
+        idempotency: Option<Idempotency>,
+    ) -> Result<Submission> {
+        let items =
+            drafts.iter().map(|draft| Item::new(self.store(), tenant.id, draft, self.actor().key));
+        Ok(Submission::new(tenant, idempotency, items.collect::<Result<_>>()?))
+    }
+
+    async fn create_one(
+        &self,
+        submission: Submission,
+        draft: Draft,
+    ) -> Result<(Option<Job>, Acceptance)> {
+        let (tenant, draft) = (submission.tenant(), draft.into_parts());
+        let Receipt { accepted, stored } = self.submit(submission).await?;
+        let Accepted { id, result, .. } = *accepted.first().ok_or(Refusal::NotFound("job"))?;
+        let job = match stored {
+            Some((progress, destination)) => {
+                Ok(Job { destination, ..Job::new(progress, draft.spec, Some(draft.body)) })
+            }
+            None => self.answered_job(tenant, id).await,
+        };
+        match job {
+            Err(Error::Refused(Refusal::JobErased(_)))
+                if result == Acceptance::Skipped && draft.terms.version.is_some() =>
+            {
+                Ok((None, result))
+            }
+            job => Ok((Some(job?), result)),
+        }
     }
 
     /// The job that an earlier write was answered with.

@@ -1,57 +1,66 @@
 //! Storing and deleting flows.
 
+use super::settings::PutTerms;
 use crate::engine::rules::{flow, quota};
 use crate::engine::{Engine, Result};
-use crate::model::flow::{Flow, FlowLoad};
+use crate::model::flow::Flow;
 use crate::model::id::{LaneId, TenantId};
+use crate::model::precondition::Precondition;
 use crate::model::refusal::Refusal;
-use crate::store::{Access, Db};
+use crate::store::Db;
 
 impl Engine {
-    /// Also returns whether the flow is new. `None` leaves it paused or not, as it was.
-    pub async fn put_flow(
-        &self,
-        tenant: TenantId,
-        new: Flow,
-        paused: Option<bool>,
-    ) -> Result<(Flow, FlowLoad, bool)> {
-        let name = new.name.clone();
-        let putting = self.store().run_for(tenant, Access::Write, move |db| async move {
-            let mut owner = db.lock_settings(tenant).await?;
-            let old = db.lock_flows(vec![LaneId::of_flow(tenant, &new.name)]).await?.pop();
-            let stored = flow::put(tenant, new, old.as_ref(), paused, db.store.now());
-            let governing = db.flows_governing(Vec::from_iter(stored.origin_lane)).await?;
-            if let Some(rival) = governing.into_iter().find(|other| other.lane != stored.lane) {
-                return Err(Refusal::OriginTaken(rival.flow.name).into());
-            }
-            if let Some(old) = &old {
-                db.wake(old.wake_ups());
-            } else {
-                owner.flow_count = quota::FLOWS.one_more(owner.flow_count)?;
-                db.save_tenant(owner).await?;
-            }
-            db.save_flows(vec![stored]).await.map(|()| old.is_none())
-        });
-        let is_new = putting.await?;
-        let (flow, load) = self.records(tenant).flow(&name).await?;
-        Ok((flow, load, is_new))
+    /// Returns whether the flow is new.
+    pub async fn put_flow(&self, tenant: TenantId, new: Flow, terms: PutTerms) -> Result<bool> {
+        let putting = self.change_settings(
+            tenant,
+            ("flow.put", new.name.clone()),
+            move |db, mut owner| async move {
+                let old = db.lock_flows(vec![LaneId::of_flow(tenant, &new.name)]).await?.pop();
+                terms.precondition.check_revision(old.as_ref().map(|old| old.flow.revision))?;
+                let new = Flow { revision: db.store.mint_id(), ..new };
+                let stored = flow::put(tenant, new, old.as_ref(), terms.paused, db.store.now());
+                let governing = db.flows_governing(Vec::from_iter(stored.origin_lane)).await?;
+                if let Some(rival) = governing.into_iter().find(|other| other.lane != stored.lane) {
+                    return Err(Refusal::OriginTaken(rival.flow.name).into());
+                }
+                if let Some(old) = &old {
+                    db.wake(old.wake_ups());
+                } else {
+                    owner.flow_count = quota::FLOWS.one_more(owner.flow_count)?;
+                    db.save_tenant(owner).await?;
+                }
+                db.save_flows(vec![stored]).await.map(|()| old.is_none())
+            },
+        );
+        putting.await
     }
 
     /// Refused while jobs or schedules name the flow, since they would lose their limits.
-    pub async fn delete_flow(&self, tenant: TenantId, name: &str) -> Result<()> {
+    pub async fn delete_flow(
+        &self,
+        tenant: TenantId,
+        name: &str,
+        precondition: Precondition,
+    ) -> Result<()> {
         let lane = LaneId::of_flow(tenant, name);
-        let deleting = self.store().run_for(tenant, Access::Write, move |db| async move {
-            let mut owner = db.lock_settings(tenant).await?;
-            db.lock_all_names(tenant).await?;
-            let stored = db.lock_flows(vec![lane]).await?.pop().ok_or(Refusal::NotFound("flow"))?;
-            if db.is_flow_named(tenant, lane).await? {
-                return Err(Refusal::FlowInUse.into());
-            }
-            db.wake(stored.wake_ups());
-            owner.flow_count = owner.flow_count.saturating_sub(1);
-            db.save_tenant(owner).await?;
-            db.delete_flow(lane).await
-        });
+        let deleting = self.change_settings(
+            tenant,
+            ("flow.delete", name.to_owned()),
+            move |db, mut owner| async move {
+                db.lock_all_names(tenant).await?;
+                let stored = db.lock_flows(vec![lane]).await?.pop();
+                precondition.check_revision(stored.as_ref().map(|stored| stored.flow.revision))?;
+                let stored = stored.ok_or(Refusal::NotFound("flow"))?;
+                if db.is_flow_named(tenant, lane).await? {
+                    return Err(Refusal::FlowInUse.into());
+                }
+                db.wake(stored.wake_ups());
+                owner.flow_count = owner.flow_count.saturating_sub(1);
+                db.save_tenant(owner).await?;
+                db.delete_flow(lane).await
+            },
+        );
         deleting.await
     }
 }

@@ -5,17 +5,22 @@ mod auth;
 mod bulk;
 mod change;
 mod create;
+mod destinations;
 mod flows;
 mod group;
 mod intake;
 mod schedules;
 mod secrets;
+mod settings;
 mod submission;
 mod tenants;
 
 pub use self::auth::{CallerCache, follow_changes};
 use self::change::Amendment;
+pub use self::change::Changed;
 use self::intake::Intake;
+pub use self::secrets::JwtRotation;
+pub use self::settings::PutTerms;
 use self::submission::Submission;
 
 /// Where small writes wait for their group.

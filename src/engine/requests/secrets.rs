@@ -4,16 +4,30 @@ use std::time::Duration;
 
 use crate::delivery::{Jwks, jwks};
 use crate::engine::tickets::sweeper::wake_tenant;
-use crate::engine::{Engine, Result};
+use crate::engine::{Engine, Error, Result};
 use crate::model::id::TenantId;
 use crate::model::refusal::{Damage, Refusal};
-use crate::model::tenant::{Keyring, Rotating};
+use crate::model::tenant::{JwtAlgorithm, Keyring, Rotating, Upcoming};
 use crate::secrets;
 use crate::store::Access;
+
+pub struct JwtRotation {
+    /// `None` keeps the current key's.
+    pub algorithm: Option<JwtAlgorithm>,
+    /// How long the new key is published before it signs.
+    pub lead: Duration,
+    /// How long the old ones stay published after that.
+    pub overlap: Duration,
+}
 
 impl Engine {
     pub async fn signing_secret(&self, tenant: TenantId) -> Result<String> {
         Ok(shown(&self.records(tenant).keyring().await?))
+    }
+
+    /// The `iss` of the tenant's JWTs.
+    pub fn issuer(&self, tenant: TenantId) -> String {
+        self.0.parts.courier.issuer(tenant)
     }
 
     pub async fn jwks(&self, tenant: TenantId) -> Result<Jwks> {
@@ -25,21 +39,32 @@ impl Engine {
         &self,
         tenant: TenantId,
         overlap: Duration,
-    ) -> Result<String> {
+    ) -> Result<Keyring> {
         let now = self.store().now();
-        let rotating = self.update_keyring(tenant, move |keyring| {
+        let rotating = self.update_keyring(tenant, "signing_secret.rotate", move |keyring| {
             let Some(mut keyring) = keyring else { return new_keyring() };
             keyring.signing.rotate(secrets::new_signing_secret(), now + overlap, now);
             Ok(keyring)
         });
-        Ok(shown(&rotating.await?))
+        rotating.await
     }
 
-    pub async fn rotate_jwt_key(&self, tenant: TenantId, overlap: Duration) -> Result<Jwks> {
-        let (next, now) = (secrets::new_jwt_key()?, self.store().now());
-        let rotating = self.update_keyring(tenant, move |keyring| {
-            let mut keyring = keyring.ok_or(Refusal::Damaged(Damage::Secrets))?;
-            keyring.jwt.rotate(next, now + overlap, now);
+    pub async fn rotate_jwt_key(&self, tenant: TenantId, rotation: JwtRotation) -> Result<Jwks> {
+        let current = self.jwks(tenant).await?.signing_algorithm();
+        let make = match rotation.algorithm.unwrap_or(current) {
+            JwtAlgorithm::Es256 => secrets::new_jwt_key,
+            JwtAlgorithm::Rs256 => secrets::new_rsa_key,
+        };
+        let key = tokio::task::spawn_blocking(make)
+            .await
+            .map_err(|error| Error::Internal(error.to_string()))?;
+        let (key, now) = (Rotating::new(key?), self.store().now());
+        let rotating = self.update_keyring(tenant, "jwt_key.rotate", move |keyring| {
+            let signs_from = now + rotation.lead;
+            let next_jwt =
+                Some(Upcoming { key, signs_from, overlap_until: signs_from + rotation.overlap });
+            let keyring =
+                Keyring { next_jwt, ..keyring.ok_or(Refusal::Damaged(Damage::Secrets))? }.at(now);
             Ok(keyring)
         });
         Ok(jwks(&rotating.await?, now))
@@ -65,15 +90,19 @@ impl Engine {
     async fn update_keyring(
         &self,
         tenant: TenantId,
+        action: &str,
         change: impl FnOnce(Option<Keyring>) -> Result<Keyring> + Send + 'static,
     ) -> Result<Keyring> {
-        let updating = self.store().run_for(tenant, Access::Write, move |db| async move {
-            let mut stored = db.lock_settings(tenant).await?;
-            let old = stored.keyring(&db.store);
-            let (was_damaged, keyring) = (old.is_none() || stored.tenant.damaged, change(old)?);
-            stored.set_keyring(&keyring, &db.store)?;
-            db.save_tenant(stored).await.map(|()| (keyring, was_damaged))
-        });
+        let updating = self.change_settings(
+            tenant,
+            (action, tenant.to_string()),
+            move |db, mut stored| async move {
+                let old = stored.keyring(&db.store);
+                let (was_damaged, keyring) = (old.is_none() || stored.tenant.damaged, change(old)?);
+                stored.set_keyring(&keyring, &db.store)?;
+                db.save_tenant(stored).await.map(|()| (keyring, was_damaged))
+            },
+        );
         let (keyring, was_damaged) = updating.await?;
         if was_damaged {
             self.put_back_in_service(tenant).await;
@@ -89,7 +118,7 @@ impl Engine {
 
 pub fn new_keyring() -> Result<Keyring> {
     let signing = Rotating::new(secrets::new_signing_secret());
-    Ok(Keyring { signing, jwt: Rotating::new(secrets::new_jwt_key()?) })
+    Ok(Keyring { signing, jwt: Rotating::new(secrets::new_jwt_key()?), next_jwt: None })
 }
 
 /// The current signing secret, as its owner is given it.

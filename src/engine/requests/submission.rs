@@ -1,21 +1,28 @@
 //! New jobs on their way into the store, and what they do to the keys and quotas there.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{OptionFuture, try_join_all};
 use futures_util::try_join;
 
 use super::group::Member;
 use crate::engine::Result;
-use crate::engine::rules::accept::KeyEffect;
+use crate::engine::rules::accept::{KeyEffect, Keyed};
 use crate::engine::rules::quota;
-use crate::model::draft::Draft;
-use crate::model::id::{LaneId, TenantId, name_hash};
-use crate::model::job::{Accepted, Idempotency, Progress};
+use crate::model::audit::AuditEntry;
+use crate::model::destination::Destination;
+use crate::model::draft::{Draft, Terms};
+use crate::model::id::{KeyId, LaneId, TenantId, name_hash};
+use crate::model::job::{Acceptance, Accepted, Idempotency, Progress};
+use crate::model::lifecycle::first_sequence;
+use crate::model::placement::Placement;
 use crate::model::refusal::Refusal;
+use crate::model::spec::Spec;
 use crate::model::tenant::Tenant;
 use crate::model::time::Time;
-use crate::store::{Db, Ledger, Request, Store, Writes, idempotency_hash};
+use crate::store::{Db, Destinations, Ledger, Request, Store, Versions, Writes, idempotency_hash};
 
 /// One request's jobs, to be stored all or not at all.
 pub struct Submission {
@@ -23,43 +30,68 @@ pub struct Submission {
     max_pending_jobs: u64,
     idempotency: Option<Idempotency>,
     items: Vec<Item>,
+    audit: Option<Box<AuditEntry>>,
 }
 
 pub struct Item {
-    pub progress: Progress,
+    progress: Progress,
     request: Request,
     key_hash: Option<i64>,
     flow: Option<String>,
-    if_new: bool,
+    /// Kept for a job to a destination, which only the transaction can place.
+    spec: Option<Box<Spec>>,
+    delay: Option<Duration>,
+    terms: Terms,
 }
 
 pub struct Receipt {
     pub accepted: Vec<Accepted>,
-    /// The answer is that of an earlier request with the same `Idempotency-Key`.
-    pub is_repeated: bool,
+    /// The last job that this very request has stored, with its destination.
+    pub stored: Option<(Progress, Option<Arc<Destination>>)>,
 }
 
 impl Item {
     /// The work that needs no transaction, done on the caller's own task.
-    pub fn new(store: &Store, tenant: TenantId, draft: &Draft) -> Result<Self> {
-        let (progress, request) = store.new_job(tenant, draft)?;
-        let (key_hash, flow) = (progress.key_hash(), draft.spec.flow.clone());
-        Ok(Self { progress, request, key_hash, flow, if_new: draft.if_new })
+    pub fn new(
+        store: &Store,
+        tenant: TenantId,
+        draft: &Draft,
+        created_by: Option<KeyId>,
+    ) -> Result<Self> {
+        let (progress, request) = store.new_job(tenant, draft, None)?;
+        Ok(Self {
+            key_hash: progress.key_hash(),
+            progress: Progress { created_by, ..progress },
+            request,
+            flow: draft.spec.flow.clone(),
+            spec: draft.spec.to.as_ref().map(|_| Box::new(draft.spec.clone())),
+            delay: draft.delay,
+            terms: draft.terms.clone(),
+        })
     }
 
     fn key(&self) -> Option<(TenantId, String)> {
         Some((self.progress.tenant, self.progress.key.clone()?))
     }
 
-    fn effect<'a>(&self, keyed: &'a Keyed, claims_known_after: Time) -> KeyEffect<'a> {
-        let job = self.key().and_then(|key| keyed.get(&key));
-        KeyEffect::of(job, self.if_new, claims_known_after)
+    fn may_be_ordered(&self) -> bool {
+        self.flow.is_some() || self.spec.is_some() || self.progress.placement.flow_key.is_some()
     }
 }
 
 impl Submission {
     pub fn new(tenant: &Tenant, idempotency: Option<Idempotency>, items: Vec<Item>) -> Self {
-        Self { tenant: tenant.id, max_pending_jobs: tenant.max_pending_jobs, idempotency, items }
+        Self {
+            tenant: tenant.id,
+            max_pending_jobs: tenant.max_pending_jobs,
+            idempotency,
+            items,
+            audit: None,
+        }
+    }
+
+    pub fn audited(self, entry: AuditEntry) -> Self {
+        Self { audit: Some(Box::new(entry)), ..self }
     }
 
     fn key_hashes(&self) -> impl Iterator<Item = i64> {
@@ -86,7 +118,9 @@ impl Member for Submission {
         let quota =
             quota::is_exact(self.max_pending_jobs).then(|| name_hash(self.tenant, "quota", ""));
         let hashes = Vec::from_iter(self.key_hashes().chain(self.idempotency_hash()).chain(quota));
-        (!hashes.is_empty() || self.items.iter().any(|item| item.flow.is_some())).then_some(hashes)
+        let names_a_setting =
+            self.items.iter().any(|item| item.flow.is_some() || item.spec.is_some());
+        (!hashes.is_empty() || names_a_setting).then_some(hashes)
     }
 
     async fn targets(db: &Db, members: &[Self]) -> Result<Vec<Progress>> {
@@ -98,92 +132,189 @@ impl Member for Submission {
         members: Vec<Self>,
         locked: Vec<Progress>,
     ) -> Result<Vec<Result<Receipt>>> {
-        let mut group = Group::load(db, &members, locked).await?;
-        let receipts = members.into_iter().map(|submission| group.place(submission)).collect();
+        let (mut group, mut receipts) = (Group::load(db, &members, locked).await?, Vec::new());
+        for mut submission in members {
+            let (audit, receipt) = (submission.audit.take(), group.place(submission));
+            if let Some(entry) = audit.filter(|_| receipt.is_ok()) {
+                db.record(*entry).await?;
+            }
+            receipts.push(receipt);
+        }
         db.apply(group.writes).await?;
+        db.save_versions(group.keys.versions).await?;
         db.save_ledger(group.ledger).await.map(|()| receipts)
     }
 }
-
-/// The job that holds each key or, where `if_new` asks, the latest that had it.
-type Keyed = HashMap<(TenantId, String), Progress>;
 
 /// What the store holds that bears on a group, kept current as each submission is placed.
 struct Group {
     ledger: Ledger,
     flows: HashSet<LaneId>,
+    destinations: Destinations,
     pending: HashMap<TenantId, u64>,
-    keyed: Keyed,
-    claims_known_after: Time,
+    keys: Keys,
+    /// The database's own time and the next place in the order, which all nodes agree on. It is
+    /// read only for jobs that may be ordered.
+    stamp: Option<(Time, i64)>,
     writes: Writes,
+}
+
+struct Keys {
+    /// The job that holds each key or, where the terms ask, the latest that had it.
+    jobs: HashMap<(TenantId, String), Progress>,
+    versions: Versions,
+    claims_known_after: Time,
+}
+
+impl Keys {
+    fn effect(&self, item: &Item) -> Result<KeyEffect<'_>, Refusal> {
+        let keyed = item.key().map(|key| {
+            let version = item.terms.version.and_then(|_| self.versions.of(key.0, &key.1));
+            Keyed { job: self.jobs.get(&key), version }
+        });
+        KeyEffect::of(
+            keyed.unwrap_or_default(),
+            &item.terms,
+            item.progress.run_at,
+            self.claims_known_after,
+        )
+    }
 }
 
 impl Group {
     async fn load(db: &Db, submissions: &[Submission], holders: Vec<Progress>) -> Result<Self> {
         let by_key = |job: Progress| Some(((job.tenant, job.key.clone()?), job));
-        let mut keyed: Keyed = holders.into_iter().filter_map(by_key).collect();
+        let mut jobs: HashMap<_, _> = holders.into_iter().filter_map(by_key).collect();
         let items = || submissions.iter().flat_map(|submission| &submission.items);
-        let unheld = items().filter(|item| item.if_new).filter_map(Item::key);
-        let unheld = Vec::from_iter(unheld.filter(|key| !keyed.contains_key(key)));
+        let is_free = |item: &&Item| {
+            item.key().is_none_or(|key| !jobs.get(&key).is_some_and(Progress::is_live))
+        };
+        let looks_back = |item: &&Item| item.terms.if_new || item.terms.version.is_some();
+        let unheld =
+            Vec::from_iter(items().filter(looks_back).filter(is_free).filter_map(Item::key));
         let lookups =
             Vec::from_iter(unheld.iter().map(|(tenant, key)| db.latest_with_key(*tenant, key)));
-        let claims_known_after = db.store.claims_known_after();
-        let may_be_new =
-            |item: &&Item| item.effect(&keyed, claims_known_after) == KeyEffect::Create;
-        let tenants =
-            HashSet::<_>::from_iter(items().filter(may_be_new).map(|of| of.progress.tenant));
-        let answers = Vec::from_iter(submissions.iter().filter_map(Submission::idempotency_hash));
-        let named = HashSet::from_iter(items().filter_map(|item| item.progress.placement.flow()));
-        let (pending, ledger, flows, latest) = try_join!(
+        let tenants = HashSet::<_>::from_iter(items().filter(is_free).map(|of| of.progress.tenant));
+        let versioned =
+            items().filter(|item| item.terms.version.is_some()).filter_map(|item| item.key_hash);
+        let clock =
+            OptionFuture::from(items().any(Item::may_be_ordered).then(|| db.exact_micros()));
+        let (pending, ledger, flows, destinations, versions, latest, micros) = try_join!(
             db.pending(Vec::from_iter(tenants)),
-            db.load_ledger(answers),
-            db.existing_flows(named),
+            db.load_ledger(Vec::from_iter(
+                submissions.iter().filter_map(Submission::idempotency_hash)
+            )),
+            db.existing_flows(HashSet::from_iter(
+                items().filter_map(|item| item.progress.placement.flow())
+            )),
+            db.destinations(Vec::from_iter(
+                items().filter_map(|item| item.progress.placement.destination)
+            )),
+            db.load_versions(Vec::from_iter(versioned)),
             try_join_all(lookups),
+            async { clock.await.transpose() }
         )?;
-        keyed.extend(latest.into_iter().flatten().filter_map(by_key));
-        let writes = Writes::new(db.store.now());
-        Ok(Self { ledger, flows, pending, keyed, claims_known_after, writes })
+        jobs.extend(latest.into_iter().flatten().filter_map(by_key));
+        let keys = Keys { jobs, versions, claims_known_after: db.store.claims_known_after() };
+        let stamp = micros.map(|micros| (Time(micros / 1000 + 1), first_sequence(micros)));
+        Ok(Self {
+            ledger,
+            flows,
+            destinations,
+            pending,
+            keys,
+            stamp,
+            writes: Writes::new(db.store.now()),
+        })
     }
 
     fn place(&mut self, submission: Submission) -> Result<Receipt> {
-        let Submission { tenant, max_pending_jobs, idempotency, items } = submission;
+        let Submission { tenant, max_pending_jobs, idempotency, mut items, .. } = submission;
         if let Some(accepted) = self.ledger.recall(tenant, idempotency.as_ref())? {
-            return Ok(Receipt { accepted, is_repeated: true });
+            return Ok(Receipt { accepted, stored: None });
         }
-        self.check_flows(&items)?;
-        let is_new =
-            |item: &&Item| item.effect(&self.keyed, self.claims_known_after) == KeyEffect::Create;
-        let added = items.iter().filter(is_new).count() as u64;
+        self.check_names(&items)?;
+        let mut added = 0;
+        for (place, item) in items.iter_mut().enumerate() {
+            self.complete(item);
+            added += u64::from(
+                self.keys.effect(item).map_err(|refusal| refusal.of_item(place))?
+                    == KeyEffect::Create,
+            );
+        }
         let pending = self.pending.entry(tenant).or_default();
         *pending = quota::add_jobs(*pending, added, max_pending_jobs)?;
-        let accepted: Vec<_> = items.into_iter().map(|item| self.accept(item)).collect();
+        let (mut accepted, mut last) = (Vec::with_capacity(items.len()), None);
+        for item in items {
+            let (job, result) = self.accept(item)?;
+            accepted.push(Accepted { id: job.id, run_at: job.run_at, result });
+            last = Some(job).filter(|_| result != Acceptance::Skipped);
+        }
         self.ledger.remember(tenant, idempotency, &accepted)?;
-        Ok(Receipt { accepted, is_repeated: false })
+        let with_destination =
+            |job: Progress| (job.clone(), self.destinations.get(job.placement.destination));
+        Ok(Receipt { accepted, stored: last.map(with_destination) })
     }
 
-    fn check_flows(&self, items: &[Item]) -> Result<(), Refusal> {
-        let unknown = items.iter().enumerate().filter_map(|(place, item)| {
-            let flow =
-                item.flow.as_ref().filter(|_| !self.flows.contains(&item.progress.placement.lane));
-            Some((place, flow?))
+    fn check_names(&self, items: &[Item]) -> Result<(), Refusal> {
+        let unknown = |name_if_unknown: &dyn Fn(&Item, Placement) -> Option<&str>| {
+            let named = items.iter().enumerate().filter_map(|(place, item)| {
+                Some((place, name_if_unknown(item, item.progress.placement)?))
+            });
+            let (places, names): (Vec<_>, Vec<_>) = named.unzip();
+            Some(((*names.first()?).to_owned(), places))
+        };
+        if let Some((name, items)) = unknown(&|item, placement| {
+            item.spec
+                .as_ref()?
+                .destination()
+                .filter(|_| self.destinations.get(placement.destination).is_none())
+        }) {
+            return Err(Refusal::UnknownDestination { name, items });
+        }
+        let flow = unknown(&|item, placement| {
+            item.flow
+                .as_deref()
+                .filter(|_| placement.flow().is_some_and(|flow| !self.flows.contains(&flow)))
         });
-        let (items, names): (Vec<_>, Vec<_>) = unknown.unzip();
-        names
-            .first()
-            .map_or(Ok(()), |&name| Err(Refusal::UnknownFlow { name: name.clone(), items }))
+        flow.map_or(Ok(()), |(name, items)| Err(Refusal::UnknownFlow { name, items }))
     }
 
-    fn accept(&mut self, item: Item) -> Accepted {
-        let (effect, key) = (item.effect(&self.keyed, self.claims_known_after), item.key());
-        let (Item { mut progress, request, .. }, result) = (item, effect.acceptance());
+    /// Adds what only the transaction knows: its destination's lane, and its place in the order.
+    fn complete(&mut self, item: &mut Item) {
+        let stamp = self.stamp.as_mut().filter(|_| item.may_be_ordered());
+        let job = &mut item.progress;
+        if let Some(spec) = &item.spec {
+            let destination = self.destinations.get(job.placement.destination);
+            job.placement = Placement::new(
+                job.tenant,
+                &spec.through(destination.as_deref()),
+                job.placement.weight,
+            );
+        }
+        if let Some((now, sequence)) = stamp {
+            *sequence += 1;
+            job.sequence = Some(*sequence);
+            if let Some(delay) = item.delay {
+                (job.run_at, job.due_at) = (*now + delay, Some(*now + delay));
+            }
+        }
+    }
+
+    /// Returns the job that now stands for the item.
+    fn accept(&mut self, item: Item) -> Result<(Progress, Acceptance)> {
+        let (effect, key) = (self.keys.effect(&item)?, item.key());
+        let (Item { mut progress, request, terms, .. }, result) = (item, effect.acceptance());
         match effect {
-            KeyEffect::Skip(kept) => return Accepted { id: kept.id, run_at: kept.run_at, result },
+            KeyEffect::Skip(kept) => progress = kept.cloned().unwrap_or(progress),
             KeyEffect::Overwrite(old) => {
-                progress.id = old.id;
+                let (id, revision, changed_by) = (old.id, old.next_revision(), progress.created_by);
+                progress =
+                    Progress { id, revision, created_by: old.created_by, changed_by, ..progress };
                 self.writes.replace(old, progress.clone(), request);
             }
             KeyEffect::Supersede(old) => {
-                let mut cancelled = old.clone();
+                let mut cancelled = Progress { changed_by: progress.created_by, ..old.clone() };
                 if cancelled.cancel(self.writes.now).is_ok() {
                     self.writes.advance(old, cancelled);
                 }
@@ -191,8 +322,13 @@ impl Group {
             }
             KeyEffect::Create => self.writes.insert(progress.clone(), request),
         }
-        let accepted = Accepted { id: progress.id, run_at: progress.run_at, result };
-        self.keyed.extend(key.map(|key| (key, progress)));
-        accepted
+        if let Some(key) = key {
+            terms
+                .version
+                .into_iter()
+                .for_each(|version| self.keys.versions.raise(key.0, &key.1, version));
+            self.keys.jobs.extend((result != Acceptance::Skipped).then(|| (key, progress.clone())));
+        }
+        Ok((progress, result))
     }
 }

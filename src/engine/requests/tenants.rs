@@ -7,11 +7,15 @@ use crate::engine::{Engine, Result};
 use crate::model::filter::Page;
 use crate::model::id::{KeyId, TenantId};
 use crate::model::refusal::Refusal;
+use crate::model::stats::Usage;
 use crate::model::tenant::{ApiKey, Scope, Tenant, TenantPatch};
+use crate::model::time::Time;
 use crate::secrets;
-use crate::store::{Access, StoredTenant};
+use crate::store::{Access, Db, StoredTenant};
+use std::time::Duration;
 
 const HINT_LENGTH: usize = 4;
+const OVERDUE: Duration = Duration::from_secs(1);
 
 pub struct NewTenant {
     pub tenant: Tenant,
@@ -26,11 +30,13 @@ impl Engine {
         let (tenant, keyring) =
             (Tenant::new(TenantId(self.store().mint_id()), name), new_keyring()?);
         let stored = StoredTenant::new(tenant.clone(), &keyring, self.store())?;
-        let (key, api_key) = self.new_api_key(tenant.id, Scope::Manage, None);
+        let (key, api_key) = self.new_api_key(tenant.id, Scope::Manage, None, None);
+        let entry = self.audit_entry(tenant.id, "tenant.create", tenant.id.to_string());
         let hash = secrets::sha256(api_key.as_bytes());
         let creating = self.store().run_for(tenant.id, Access::Write, move |db| async move {
             let namesake = db.namesake(&stored.tenant).await?;
             db.save_tenant(stored).await?;
+            db.record(entry).await?;
             db.insert_api_key(key, hash).await.map(|()| namesake)
         });
         Ok(NewTenant {
@@ -52,6 +58,13 @@ impl Engine {
         page.await
     }
 
+    /// Every tenant's load, with the outcomes of the last `window`.
+    pub async fn usage(&self, window: Duration) -> Result<Vec<Usage>> {
+        let now = self.store().now();
+        let read = move |db: Db| async move { db.usage(now - window, now - OVERDUE).await };
+        self.store().run_for(TenantId::NONE, Access::Search, read).await
+    }
+
     /// Also returns another tenant that has the name which this one was given.
     pub async fn update_tenant(
         &self,
@@ -59,18 +72,22 @@ impl Engine {
         patch: TenantPatch,
     ) -> Result<(Tenant, Option<TenantId>)> {
         let (is_resumed, is_renamed) = (patch.suspended == Some(false), patch.name.is_some());
-        // Not in the tenant's turn, since its own requests may be the reason for this one.
-        let updating = self.store().run_for(TenantId::NONE, Access::Write, move |db| async move {
-            let mut stored = db.lock_settings(id).await?;
-            let tenant = patch.applied_to(stored.tenant.clone());
-            if tenant.suspended != stored.tenant.suspended {
-                db.suspend_schedules(id, tenant.suspended).await?;
-                stored.resumed_at = Some(db.store.now()).filter(|_| !tenant.suspended);
-            }
-            let namesake = if is_renamed { db.namesake(&tenant).await? } else { None };
-            stored.tenant = tenant.clone();
-            db.save_tenant(stored).await.map(|()| (tenant, namesake))
-        });
+        let action = match patch.suspended {
+            Some(true) => "tenant.suspend",
+            Some(false) => "tenant.resume",
+            None => "tenant.update",
+        };
+        let updating =
+            self.change_settings(id, (action, id.to_string()), move |db, mut stored| async move {
+                let tenant = patch.applied_to(stored.tenant.clone());
+                if tenant.suspended != stored.tenant.suspended {
+                    db.suspend_schedules(id, tenant.suspended).await?;
+                    stored.resumed_at = Some(db.store.now()).filter(|_| !tenant.suspended);
+                }
+                let namesake = if is_renamed { db.namesake(&tenant).await? } else { None };
+                stored.tenant = tenant.clone();
+                db.save_tenant(stored).await.map(|()| (tenant, namesake))
+            });
         let updated = updating.await?;
         self.forget_callers(id).await;
         if is_resumed {
@@ -81,12 +98,15 @@ impl Engine {
 
     /// Shuts the tenant out and stops its jobs at once. Retention then erases them, batch by batch.
     pub async fn delete_tenant(&self, id: TenantId) -> Result<()> {
-        let deleting = self.store().run_for(TenantId::NONE, Access::Write, move |db| async move {
-            let mut stored = db.lock_settings(id).await?;
-            (stored.tenant.suspended, stored.deleted_at) = (true, Some(db.store.now()));
-            db.delete_settings(id).await?;
-            db.save_tenant(stored).await
-        });
+        let deleting = self.change_settings(
+            id,
+            ("tenant.delete", id.to_string()),
+            move |db, mut stored| async move {
+                (stored.tenant.suspended, stored.deleted_at) = (true, Some(db.store.now()));
+                db.delete_settings(id).await?;
+                db.save_tenant(stored).await
+            },
+        );
         deleting.await?;
         self.forget_callers(id).await;
         Ok(())
@@ -98,24 +118,34 @@ impl Engine {
         tenant: TenantId,
         scope: Scope,
         name: Option<String>,
+        expires_at: Option<Time>,
     ) -> Result<(ApiKey, String)> {
-        let (key, token) = self.new_api_key(tenant, scope, name);
+        let (key, token) = self.new_api_key(tenant, scope, name, expires_at);
         let (kept, hash) = (key.clone(), secrets::sha256(token.as_bytes()));
-        let creating = self.store().run_for(tenant, Access::Write, move |db| async move {
-            db.lock_settings(tenant).await?;
-            quota::API_KEYS.one_more(db.api_keys(tenant).await?.len() as u64)?;
-            db.insert_api_key(kept, hash).await
-        });
+        let creating = self.change_settings(
+            tenant,
+            ("api_key.create", key.id.to_string()),
+            move |db, _| async move {
+                quota::API_KEYS.one_more(db.api_keys(tenant).await?.len() as u64)?;
+                db.insert_api_key(kept, hash).await
+            },
+        );
         creating.await.map(|()| (key, token))
     }
 
     pub async fn revoke_api_key(&self, tenant: TenantId, key: KeyId) -> Result<()> {
-        let deleted = self.store().run_for(tenant, Access::Write, move |db| async move {
-            db.delete_api_key(tenant, key).await
-        });
-        if !deleted.await? {
-            return Err(Refusal::NotFound("API key").into());
-        }
+        let revoking = self.change_settings(
+            tenant,
+            ("api_key.revoke", key.to_string()),
+            move |db, _| async move {
+                Ok(db
+                    .delete_api_key(tenant, key)
+                    .await?
+                    .then_some(())
+                    .ok_or(Refusal::NotFound("API key"))?)
+            },
+        );
+        revoking.await?;
         self.forget_callers(tenant).await;
         Ok(())
     }
@@ -125,9 +155,21 @@ impl Engine {
         tenant: TenantId,
         scope: Scope,
         name: Option<String>,
+        expires_at: Option<Time>,
     ) -> (ApiKey, String) {
         let token = secrets::new_token("dh_");
         let hint = token[token.len() - HINT_LENGTH..].to_owned();
-        (ApiKey { id: KeyId(self.store().mint_id()), tenant, name, scope, hint }, token)
+        (
+            ApiKey {
+                id: KeyId(self.store().mint_id()),
+                tenant,
+                name,
+                scope,
+                hint,
+                expires_at,
+                last_used_at: None,
+            },
+            token,
+        )
     }
 }

@@ -9,8 +9,6 @@ use crate::model::schedule::{Schedule, Timetable};
 use crate::model::time::Time;
 use crate::store::Presence;
 
-/// The role under which workers note their presence.
-pub const WORKERS: &str = "worker";
 /// Workers count as away once none has been heard of for this long.
 pub const ABSENCE: Duration = Duration::from_secs(3);
 /// The rest wait for the next round, which keeps one transaction small.
@@ -52,6 +50,7 @@ pub fn put(mut new: Schedule, old: Option<&Schedule>, paused: Option<bool>, now:
     new.spec.schedule = Some(new.name.clone());
     if let Some(old) = old {
         new.timetable = new.timetable.continuing(&old.timetable);
+        new.created_at = old.created_at;
         // A run that is due this instant survives a PUT that repeats the timetable.
         new.next_at =
             old.next_at.filter(|_| new.timetable == old.timetable && !old.spec.is_damaged());

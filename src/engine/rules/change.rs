@@ -12,12 +12,29 @@ pub fn apply(change: &Change, job: &mut Job, now: Time) -> Result<(), Refusal> {
     match change {
         Change::Cancel => job.progress.cancel(now)?,
         _ if job.spec.is_damaged() => return Err(Refusal::Damaged(Damage::Job)),
-        Change::Replay => job.progress.replay(now)?,
-        Change::Extend(run_at) => job.progress.extend_to(*run_at, now)?,
+        Change::Replay => {
+            if let Some(name) = job.spec.destination().filter(|_| job.destination.is_none()) {
+                return Err(Refusal::UnknownDestination {
+                    name: name.to_owned(),
+                    items: Vec::new(),
+                });
+            }
+            job.progress.replay(now)?;
+        }
+        Change::Extend { before_due: true, .. } if job.progress.run_at <= now => {
+            return Err(Refusal::AlreadyDue);
+        }
+        Change::Extend { run_at, .. } => {
+            job.progress.extend_to(*run_at, now)?;
+            job.spec.note_set_at(now);
+        }
         Change::Patch { run_at, repair } => {
             job.progress.may_be_repaired()?;
             repair.apply(job)?;
-            run_at.map_or(Ok(()), |run_at| job.progress.move_to(run_at, now))?;
+            if let Some(run_at) = run_at {
+                job.progress.move_to(*run_at, now)?;
+                job.spec.note_set_at(now);
+            }
         }
     }
     Ok(())

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::claim::Remainder;
-use super::pace::Pace;
+use super::pace::{Pace, Rate};
 use crate::model::flow::Flow;
 use crate::model::id::TenantId;
 use crate::model::job::Position;
+use crate::model::streak::Sign;
 use crate::model::time::Time;
-use crate::store::StoredFlow;
+use crate::store::{InFlight, StoredFlow};
 
 /// How soon to ask again when a flow is at its concurrency. The node whose attempt ends asks at once.
 const FULL_PAUSE: Duration = Duration::from_secs(1);
@@ -21,16 +22,55 @@ pub fn put(
     paused: Option<bool>,
     now: Time,
 ) -> StoredFlow {
-    let paused = paused.unwrap_or(old.is_some_and(|old| old.flow.paused));
-    // The time before a change, or a resume, earns no starts.
-    let next_start_micros = old.map_or(0, |old| old.next_start_micros).max(now.0 * 1000);
-    StoredFlow::new(tenant, Flow { paused, ..flow }, next_start_micros)
+    let (revision, flow) = (flow.revision, Flow { created_at: now, ..flow });
+    let flow = flow.replacing(old.map(|old| &old.flow), paused);
+    let mut stored = StoredFlow::new(tenant, Flow { revision, ..flow }, 0);
+    if let Some(old) = old {
+        stored.next_start_micros = old.next_start_micros;
+        stored.review_from =
+            if old.flow.keys == stored.flow.keys { old.review_from } else { Some(i64::MIN) };
+        if stored.flow.breaker.failures.is_some() {
+            stored.streak = old.streak;
+            stored.probe_at = old.probe_at.min(now + stored.flow.breaker.probe_every);
+        }
+    }
+    forfeit_wait(&mut stored, now);
+    stored
 }
 
-/// How many more jobs its concurrency allows.
-pub fn room(stored: &StoredFlow, in_flight: u64) -> usize {
-    let free = |limit| u64::from(limit).saturating_sub(in_flight) as usize;
-    stored.flow.concurrency.map_or(usize::MAX, free)
+/// The time before a change, a resume or a recovery earns no more starts than a burst.
+fn forfeit_wait(stored: &mut StoredFlow, now: Time) {
+    let saved = rate(stored).map_or(0, Rate::saved_micros);
+    stored.next_start_micros = stored.next_start_micros.max(now.0 * 1000 - saved);
+}
+
+/// Tells its breaker of an attempt. Returns whether that has opened or closed it.
+pub fn note(stored: &mut StoredFlow, sign: Sign, now: Time) -> bool {
+    let Some(failures) = stored.flow.breaker.failures else { return false };
+    let has_turned = stored.streak.note(sign, failures, Duration::MAX);
+    if has_turned {
+        stored.probe_at = now + stored.flow.breaker.probe_every;
+        forfeit_wait(stored, now);
+    }
+    has_turned
+}
+
+/// Until when its breaker lets nothing through.
+pub fn shut_until(stored: &StoredFlow, now: Time) -> Option<Time> {
+    Some(stored.probe_at).filter(|&probe_at| stored.streak.is_tripped && now < probe_at)
+}
+
+/// Whether [`room`] depends on what is in flight.
+pub fn is_bounded(stored: &StoredFlow) -> bool {
+    stored.flow.concurrency.is_some() || stored.streak.is_tripped
+}
+
+/// How many more jobs its concurrency allows, and an open breaker.
+pub fn room(stored: &StoredFlow, in_flight: InFlight) -> usize {
+    let free = |limit| u64::from(limit).saturating_sub(in_flight.all()) as usize;
+    let probes =
+        if stored.streak.is_tripped { usize::from(in_flight.leased == 0) } else { usize::MAX };
+    stored.flow.concurrency.map_or(usize::MAX, free).min(probes)
 }
 
 /// Whether its rate would have let a job start at `time`.
@@ -40,12 +80,15 @@ pub fn rate_allowed_by(stored: &StoredFlow, time: Time) -> bool {
 
 /// No more than this many may start, whatever is due and in flight.
 pub fn most_starts(stored: &StoredFlow, slots: usize, now: Time) -> usize {
-    Allowance::new(stored, 0, Time::EPOCH, slots, now).starts
+    Allowance::new(stored, InFlight::default(), Time::EPOCH, slots, now).starts
+}
+
+fn rate(StoredFlow { flow, .. }: &StoredFlow) -> Option<Rate> {
+    Some(Rate { per_second: flow.rate_per_second?, burst: flow.burst })
 }
 
 fn pace(stored: &StoredFlow, waiting_since: Time, now: Time) -> Option<Pace> {
-    let rate = stored.flow.rate_per_second?;
-    Some(Pace::new(rate, stored.next_start_micros, waiting_since, now))
+    Some(Pace::new(rate(stored)?, stored.next_start_micros, waiting_since, now))
 }
 
 /// What one claim may start.
@@ -60,7 +103,7 @@ impl Allowance {
     /// `waiting_since` is when the flow's first waiting job fell due.
     pub fn new(
         stored: &StoredFlow,
-        in_flight: u64,
+        in_flight: InFlight,
         waiting_since: Time,
         slots: usize,
         now: Time,
@@ -70,12 +113,19 @@ impl Allowance {
         Self { starts, room, pace, now }
     }
 
-    /// Charges the rate for the requests that will be sent. Returns the flow's new
-    /// `next_start_micros`, if it has a rate.
-    pub fn spend(&mut self, requests: usize) -> Option<i64> {
-        let pace = self.pace.as_mut()?;
-        pace.spend(requests);
-        Some(pace.next_micros)
+    /// Charges the flow for the requests that will be sent. Returns whether that has changed it.
+    pub fn spend(&mut self, stored: &mut StoredFlow, requests: usize) -> bool {
+        if requests == 0 {
+            return false;
+        }
+        if let Some(pace) = &mut self.pace {
+            pace.spend(requests);
+            stored.next_start_micros = pace.next_micros;
+        }
+        if stored.streak.is_tripped {
+            stored.probe_at = self.now + stored.flow.breaker.probe_every;
+        }
+        self.pace.is_some() || stored.streak.is_tripped
     }
 
     /// For a claim that took `taken` jobs, and left the due job at `next`.

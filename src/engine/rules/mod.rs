@@ -5,5 +5,7 @@ pub mod catch_up;
 pub mod change;
 pub mod claim;
 pub mod flow;
+pub mod keys;
+pub mod outage;
 mod pace;
 pub mod quota;

@@ -1,9 +1,26 @@
-//! A flow's rate.
+//! The rate of a flow, or of one of its keys.
 
 use crate::model::time::Time;
 
 /// How far a rate may catch up after a late claim. Without it, every delay would lower the rate.
 const CATCH_UP_MICROS: i64 = 100_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rate {
+    pub per_second: f64,
+    pub burst: Option<u32>,
+}
+
+impl Rate {
+    fn interval_micros(self) -> i64 {
+        ((1e6 / self.per_second).ceil() as i64).max(1)
+    }
+
+    /// How long it takes to save up a whole burst.
+    pub fn saved_micros(self) -> i64 {
+        self.interval_micros() * i64::from(self.burst.unwrap_or(1).saturating_sub(1))
+    }
+}
 
 /// Spaces starts evenly (the generic cell rate algorithm).
 #[derive(Clone, Copy, Debug)]
@@ -14,10 +31,11 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// `waiting_since` is when the oldest waiting job fell due: a flow earns nothing while idle.
-    pub fn new(rate_per_second: f64, next_micros: i64, waiting_since: Time, now: Time) -> Self {
-        let (now, interval_micros) = (now.0 * 1000, ((1e6 / rate_per_second).ceil() as i64).max(1));
-        let earliest = (waiting_since.0 * 1000).max(now - CATCH_UP_MICROS);
+    /// `waiting_since` is when the oldest waiting job fell due: while it is idle, a flow earns no
+    /// more than its burst.
+    pub fn new(rate: Rate, next_micros: i64, waiting_since: Time, now: Time) -> Self {
+        let (now, interval_micros) = (now.0 * 1000, rate.interval_micros());
+        let earliest = (waiting_since.0 * 1000).max(now - CATCH_UP_MICROS) - rate.saved_micros();
         // The upper bound makes a raised rate apply at once.
         Self { interval_micros, next_micros: next_micros.max(earliest).min(now + interval_micros) }
     }
@@ -41,10 +59,23 @@ impl Pace {
 mod tests {
     use super::*;
 
+    fn evenly(per_second: f64) -> Rate {
+        Rate { per_second, burst: None }
+    }
+
+    #[test]
+    fn an_idle_flow_saves_up_no_more_than_its_burst() {
+        let (rate, now) = (Rate { per_second: 2.0, burst: Some(5) }, Time(1_000_000));
+        let mut pace = Pace::new(rate, 0, now, now);
+        assert_eq!(pace.allowance(now), 5);
+        pace.spend(5);
+        assert_eq!((pace.allowance(now), pace.next_start()), (0, Time(1_000_500)));
+    }
+
     fn starts_in_ten_seconds(rate: f64, ask_every_ms: usize) -> usize {
         let (mut next, mut starts) = (0, 0);
         for now in (1_000_000..1_010_000).step_by(ask_every_ms).map(Time) {
-            let mut pace = Pace::new(rate, next, Time(1_000_000), now);
+            let mut pace = Pace::new(evenly(rate), next, Time(1_000_000), now);
             let allowed = pace.allowance(now);
             pace.spend(allowed);
             (next, starts) = (pace.next_micros, starts + allowed);
@@ -64,6 +95,6 @@ mod tests {
         assert!((4950..=5000).contains(&starts_in_ten_seconds(500.0, 80)));
         assert!((2450..=2550).contains(&starts_in_ten_seconds(500.0, 200)));
         let now = Time(1_000_000);
-        assert_eq!(Pace::new(500.0, 0, now, now).allowance(now), 1);
+        assert_eq!(Pace::new(evenly(500.0), 0, now, now).allowance(now), 1);
     }
 }

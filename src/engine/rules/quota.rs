@@ -7,6 +7,7 @@ use crate::model::refusal::Refusal;
 const EXACT_UP_TO: u64 = 100_000;
 
 pub const API_KEYS: Allotment = Allotment { what: "API keys", limit: 100 };
+pub const DESTINATIONS: Allotment = Allotment { what: "destinations", limit: 10_000 };
 pub const FLOWS: Allotment = Allotment { what: "flows", limit: 10_000 };
 pub const SCHEDULES: Allotment = Allotment { what: "schedules", limit: 10_000 };
 

@@ -16,7 +16,8 @@ const PAGE: usize = 5000;
 
 /// Everything up to here has a confirmed ticket on the broker of this generation.
 struct Watermark {
-    generation: u64,
+    /// With the clock's skew, since a jump leaves the tickets that are out late.
+    generation: (u64, Duration),
     position: (Time, LaneId),
 }
 
@@ -27,7 +28,7 @@ pub async fn run(engine: Engine) {
         let leads = logged("asking to lead", tenure).unwrap_or(false);
         engine.0.leads.store(leads, Relaxed);
 
-        let generation = engine.broker().generation();
+        let generation = (engine.broker().generation(), engine.store().skew());
         watermark.take_if(|mark| !leads || mark.generation != generation);
         if leads && engine.broker().is_up() {
             let position = (engine.store().now() - STEP, LaneId(i64::MIN));

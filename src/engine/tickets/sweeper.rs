@@ -18,7 +18,7 @@ use crate::engine::{Engine, Result, logged};
 use crate::model::id::{LaneId, TenantId};
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
-use crate::store::{Access, Db, Store};
+use crate::store::{Access, Db, Store, StoredFlow};
 
 const PASS: Duration = Duration::from_millis(400);
 const OVERDUE: Duration = Duration::from_millis(600);
@@ -141,7 +141,7 @@ impl Sweeper {
     }
 }
 
-async fn every_overdue_lane(store: &Store, due_by: Time) -> Result<HashMap<LaneId, TenantId>> {
+pub async fn every_overdue_lane(store: &Store, due_by: Time) -> Result<HashMap<LaneId, TenantId>> {
     let (mut lanes, mut visited) = (HashMap::new(), Some(FIRST_LANE));
     while let Some(after) = visited {
         visited = visit(store, after, due_by, PAGE, &mut lanes).await?;
@@ -189,14 +189,29 @@ async fn examine(
         let (head, is_suspect) = match clearances.of(tenant, lane) {
             Clearance::Held => (None, false),
             Clearance::Open => (head, true),
-            Clearance::Metered(stored) if !flow::rate_allowed_by(stored, due_by) => (head, false),
-            Clearance::Metered(stored) if stored.flow.concurrency.is_none() => (head, true),
-            Clearance::Metered(stored) => {
-                let (in_flight, _) = db.in_flight(stored.lane, Time::EPOCH).await?;
-                (head, flow::room(stored, in_flight) > 0)
-            }
+            Clearance::Metered(stored) => examine_flow(&db, stored, (lane, head), due_by).await?,
         };
         found.push((lane, Some(Watch { tenant, head, is_suspect, pass })));
     }
     Ok(found)
+}
+
+/// Since when the flow could have started a job from this lane, and whether it should have.
+async fn examine_flow(
+    db: &Db,
+    stored: &StoredFlow,
+    (lane, mut head): (LaneId, Option<Time>),
+    due_by: Time,
+) -> Result<(Option<Time>, bool)> {
+    if lane == stored.lane.twin() {
+        let first_turn = db.first_turns(lane, 1).await?.pop();
+        head = first_turn.map(|turn| turn.due_at).filter(|&due_at| due_at <= due_by);
+    }
+    if head.is_none() || flow::shut_until(stored, due_by).is_some() {
+        return Ok((None, false));
+    }
+    let is_suspect = flow::rate_allowed_by(stored, due_by)
+        && (!flow::is_bounded(stored)
+            || flow::room(stored, db.in_flight(stored, Time::EPOCH).await?) > 0);
+    Ok((head, is_suspect))
 }

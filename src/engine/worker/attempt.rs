@@ -8,26 +8,29 @@ use super::context::Context;
 use super::events::Event;
 use super::leases::Lease;
 use super::recorder::Entry;
-use crate::delivery::{Parcel, Signer};
+use crate::delivery::{Kept, Parcel, Signer};
 use crate::engine::Engine;
-use crate::engine::queue::Report;
+use crate::engine::queue::{Audience, Report};
+use crate::engine::rules::outage;
 use crate::engine::tasks::survive;
-use crate::model::draft::Draft;
 use crate::model::id::LaneId;
 use crate::model::job::{DeadReason, Job};
-use crate::model::lifecycle::{Outcome, Verdict};
+use crate::model::outcome::{Outcome, Verdict};
+use crate::model::spec::Spec;
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
-use crate::telemetry::AttemptOutcome;
-use crate::wire::JobView;
+use crate::store::Presence;
 
 pub struct Claimed {
     pub job: Job,
     /// The lane whose slots it takes.
     pub lane: LaneId,
     pub lease: Arc<Lease>,
+    pub audience: Audience,
     /// Its flow may be waiting for it to end.
     pub is_awaited: bool,
+    /// Of the nodes that take requests. It is read only for a job with `outage_grace`.
+    pub api: Option<Presence>,
 }
 
 pub async fn run(context: Arc<Context>, claimed: Claimed, signer: Arc<Signer>) {
@@ -42,79 +45,74 @@ pub async fn run(context: Arc<Context>, claimed: Claimed, signer: Arc<Signer>) {
 }
 
 async fn make(context: &Context, claimed: Claimed, signer: &Signer) {
-    let (Claimed { job, lane, lease, is_awaited }, engine) = (claimed, &context.engine);
-    let outcome = send(engine, &job, signer, &lease).await;
-    observe(engine, &job, &outcome);
-
+    let (Claimed { job, lane, lease, audience, is_awaited, api }, engine) =
+        (claimed, &context.engine);
+    let (spec, started) =
+        (job.whole_spec(), engine.store().now().max(job.progress.due_at.unwrap_or_default()));
+    let (outcome, kept) = match without_sending(&job, &spec, api, started) {
+        Some(verdict) => (job.progress.unsent(verdict), None),
+        None => send(engine, (&job, &spec), signer, &lease, started).await,
+    };
+    engine.observe(&job, &outcome);
     let now = engine.store().now();
-    let then_wake = is_awaited.then_some(WakeUp { due_at: now, lane, tenant: job.progress.tenant });
-    let report = Report { notice: death_notice(job, &outcome, now), outcome };
+    // A job that only seems to run would refuse an extension.
+    let is_urgent = is_awaited || outcome.attempt.is_none();
+    let then_wake = is_urgent.then_some(WakeUp { due_at: now, lane, tenant: job.progress.tenant });
+    let (response, room) = kept.map(|Kept { response, room }| (response, room)).unzip();
+    let report = Report::new(job, outcome, response.as_ref(), audience, now);
     // The slot is held while the recorder is full, so deliveries cannot outrun their outcomes.
-    let _ = context.recorder.send(Entry { report, lease, then_wake }).await;
+    let _ = context.recorder.send(Entry { report, lease, then_wake, _room: room.flatten() }).await;
 }
 
-async fn send(engine: &Engine, job: &Job, signer: &Signer, lease: &Lease) -> Outcome {
-    let Job { progress, spec, body } = job;
-    let started = engine.store().now().max(progress.due_at.unwrap_or_default());
-    if spec.is_damaged() {
-        return progress.unsent(Verdict::Unreadable);
+/// What becomes of a job for which no request is to be made.
+fn without_sending(job: &Job, spec: &Spec, api: Option<Presence>, now: Time) -> Option<Verdict> {
+    let Job { progress, .. } = job;
+    let placement = spec.to.as_ref().map(|_| job.proper_placement());
+    if job.is_unreadable() {
+        Some(Verdict::Unreadable)
+    } else if progress.is_too_late(spec, now) {
+        Some(Verdict::Dead(DeadReason::TooLate))
+    } else if let Some(placement) =
+        placement.filter(|proper| !proper.agrees_with(&progress.placement))
+    {
+        Some(Verdict::Moved(placement))
+    } else if let Some(time) = outage::held_until(spec, api, now).filter(|_| progress.claims == 1) {
+        Some(Verdict::PostponedTo(time))
+    } else {
+        job.members().map(|_| Verdict::Delivered)
     }
-    if progress.is_too_late(spec, started) {
-        return progress.unsent(Verdict::Dead(DeadReason::TooLate));
-    }
+}
+
+async fn send(
+    engine: &Engine,
+    (job, spec): (&Job, &Spec),
+    signer: &Signer,
+    lease: &Lease,
+    started: Time,
+) -> (Outcome, Option<Kept>) {
+    let progress = &job.progress;
+    let span = engine.traces().start(spec.traceparent.as_deref());
     let parcel = Parcel {
         id: progress.id,
         spec,
-        body: body.clone().unwrap_or_default(),
+        receiver: job.destination.as_ref().and_then(|destination| destination.receiver()),
+        body: job.body.clone().unwrap_or_default(),
         key: progress.key.as_deref(),
         attempt: progress.attempts + 1,
         run_at: progress.run_at,
-        now: started,
+        now: started - engine.store().skew(),
+        ack_token: spec.ack_within.and_then(|_| engine.ack_token(progress).ok()),
+        traceparent: span.as_ref().map(|span| span.traceparent()),
     };
-    let request = std::pin::pin!(engine.0.parts.courier.send(parcel, signer));
-    let reply = engine.0.tasks.out_of_time.run_until_cancelled(lease.while_held(request)).await;
+    let request = std::pin::pin!(engine.0.parts.courier.exchange(parcel, signer));
+    let answer = engine.0.tasks.out_of_time.run_until_cancelled(lease.while_held(request)).await;
     let now = engine.store().now();
-    match reply.flatten() {
-        Some(reply) => progress.judge(spec, reply, (started, now), rand::random_range(-1.0..=1.0)),
-        None => progress.interrupted(started, now),
-    }
-}
-
-fn observe(engine: &Engine, job: &Job, outcome: &Outcome) {
-    let (id, tenant) = (job.progress.id, job.progress.tenant);
-    if let Some(attempt) = &outcome.attempt {
-        let kind = match outcome.verdict {
-            Verdict::Delivered => AttemptOutcome::Delivered,
-            Verdict::Interrupted => AttemptOutcome::Interrupted,
-            _ => AttemptOutcome::Failed,
-        };
-        engine.metrics().attempt(kind, attempt.lateness, attempt.duration);
-        let (number, status, error) = (attempt.number, attempt.status, attempt.error.as_deref());
-        tracing::debug!(job_id = %id, tenant_id = %tenant, number, status, error, "attempt ended");
-    }
-    if outcome.verdict == Verdict::Unreadable {
-        tracing::error!(job_id = %id, tenant_id = %tenant, "a job cannot be read, and is set aside");
-    }
-    if let Verdict::Dead(reason) = outcome.verdict {
-        engine.metrics().died(reason);
-        let origin = job.spec.origin();
-        tracing::warn!(job_id = %id, tenant_id = %tenant, origin, ?reason, "job is dead");
-    }
-}
-
-/// The `on_failure` job, which tells of this job as the outcome will leave it.
-fn death_notice(mut job: Job, outcome: &Outcome, now: Time) -> Option<Box<Draft>> {
-    #[derive(serde::Serialize)]
-    #[serde(tag = "type", rename = "job.dead")]
-    struct Notice<T> {
-        timestamp: String,
-        data: T,
-    }
-
-    let Verdict::Dead(_) = outcome.verdict else { return None };
-    let url = job.spec.on_failure.clone()?;
-    job.progress.settle(outcome, now);
-    let notice = Notice { timestamp: now.to_string(), data: JobView::from(&job) };
-    let body = serde_json::to_vec(&notice).ok()?.into();
-    Some(Box::new(Draft::notice(url, body, job.spec.traceparent.clone(), now)))
+    let (outcome, kept) = match answer.flatten() {
+        Some((reply, kept)) => {
+            (progress.judge(spec, reply, (started, now), rand::random_range(-1.0..=1.0)), kept)
+        }
+        None => (progress.interrupted(started, now), None),
+    };
+    span.into_iter().for_each(|span| engine.traces().end_attempt(span, progress, spec, &outcome));
+    (outcome, kept)
 }

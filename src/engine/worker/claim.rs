@@ -12,15 +12,17 @@ use super::events::Event;
 use super::lanes::ClaimKind;
 use super::leases::LEASE;
 use crate::delivery::Signer;
-use crate::engine::queue::{Claim, LaneClaim};
+use crate::engine::queue::{Audience, Claim, LaneClaim};
 use crate::engine::rules::claim::{Remainder, Want};
 use crate::engine::tasks::survive;
 use crate::engine::{Engine, logged};
 use crate::model::id::TenantId;
+use crate::store::{API, Access};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
-type Signers = HashMap<TenantId, Arc<Signer>>;
+/// Each with whether its tenant has alerts.
+type Signers = HashMap<TenantId, (Arc<Signer>, bool)>;
 
 pub async fn run(context: Arc<Context>, kind: ClaimKind, wants: Vec<Want>) {
     if survive(claim(&context, wants)).await.is_none() {
@@ -43,7 +45,8 @@ async fn claim(context: &Arc<Context>, wants: Vec<Want>) {
     let mut signers = Signers::new();
     for (tenant, keyring) in tenants {
         context.worker.send(Event::TenantLimit(tenant.id, tenant.max_in_flight as usize));
-        signers.insert(tenant.id, Arc::new(Signer::new(tenant.id, &keyring, engine.store().now())));
+        let signer = Signer::new(tenant.id, &keyring, engine.store().now());
+        signers.insert(tenant.id, (Arc::new(signer), tenant.has_alerts));
     }
     start_attempts(context, lanes, &signers, asked).await;
 
@@ -78,15 +81,24 @@ async fn start_attempts(
         }
         None => true,
     };
+    let mut api = None;
+    if lanes.iter().flat_map(|lane| &lane.jobs).any(|job| job.spec.outage_grace.is_some()) {
+        let read = context
+            .engine
+            .store()
+            .run(Access::WorkerRead, |db| async move { db.presence(API).await });
+        api = logged("looking for an outage", read.await).flatten();
+    }
     for claim in lanes {
         // Jobs that are not started resume when their lease has run out.
         let signer = signers.get(&claim.want.tenant).filter(|_| is_safe);
         let (lane, slots) = (claim.want.lane, signer.map_or(0, |_| claim.slots()));
         context.worker.send(Event::Claimed { lane, slots, remainder: claim.remainder });
         for job in claim.jobs {
-            if let Some((signer, id)) = signer.zip(job.progress.lease) {
+            if let Some((&(ref signer, has_alerts), id)) = signer.zip(job.progress.lease) {
                 let (lease, is_awaited) = (context.leases.get(id, asked), claim.is_awaited);
-                let claimed = attempt::Claimed { job, lane, lease, is_awaited };
+                let audience = Audience { flow: claim.flow, has_alerts };
+                let claimed = attempt::Claimed { job, lane, lease, audience, is_awaited, api };
                 tokio::spawn(attempt::run(context.clone(), claimed, signer.clone()));
             }
         }

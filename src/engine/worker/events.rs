@@ -1,6 +1,6 @@
 //! What the worker's loop is told by the tasks around it.
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::lanes::ClaimKind;
 use crate::engine::rules::claim::Remainder;
@@ -23,6 +23,7 @@ pub enum Event {
         lane: LaneId,
         slots: usize,
     },
+    Serve(Vec<WakeUp>, oneshot::Sender<usize>),
 }
 
 /// Its queue needs no bound of its own: there are a few events for each slot and each sweep.
@@ -41,6 +42,14 @@ impl WorkerHandle {
 
     pub fn wake_missed(&self, wake_up: WakeUp) {
         self.send(Event::Missed(wake_up));
+    }
+
+    /// Wakes the lanes, and waits until no attempt is under way and none can start. Returns a count
+    /// that rises with each job that the worker takes, or `None` if it has stopped.
+    pub async fn serve(&self, wake_ups: Vec<WakeUp>) -> Option<usize> {
+        let (reply, served) = oneshot::channel();
+        self.send(Event::Serve(wake_ups, reply));
+        served.await.ok()
     }
 
     /// Once the worker has stopped, nobody needs to know.

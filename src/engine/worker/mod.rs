@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use self::alarm::Alarm;
 use self::context::Context;
@@ -51,6 +51,8 @@ pub fn start(engine: &Engine) -> WorkerHandle {
         context,
         upcoming: BTreeSet::new(),
         receipts: BTreeMap::new(),
+        taken_slots: 0,
+        on_quiet: None,
     };
     engine.until_stopped(engine.vital("the worker", state.run(engine.broker().consume(), events)));
     worker
@@ -65,6 +67,8 @@ struct Worker {
     upcoming: BTreeSet<WakeUp>,
     /// By the last due time on their tickets. If the node dies before then, another gets them.
     receipts: BTreeMap<Time, Vec<Receipt>>,
+    taken_slots: usize,
+    on_quiet: Option<oneshot::Sender<usize>>,
 }
 
 impl Worker {
@@ -95,6 +99,9 @@ impl Worker {
             self.start_claims(now);
             self.overflow.tell(self.lanes.overflow(now));
             engine.metrics().set_in_flight(self.lanes.in_flight());
+            if let Some(reply) = self.on_quiet.take_if(|_| self.lanes.is_quiet()) {
+                let _ = reply.send(self.taken_slots);
+            }
         }
     }
 
@@ -124,7 +131,12 @@ impl Worker {
             }
             Event::TenantLimit(tenant, limit) => self.lanes.set_limit(tenant, limit),
             Event::Claimed { lane, slots, remainder } => {
-                self.lanes.claimed(lane, slots, remainder, now)
+                self.taken_slots = self.taken_slots.wrapping_add(slots);
+                self.lanes.claimed(lane, slots, remainder, now);
+            }
+            Event::Serve(wake_ups, reply) => {
+                wake_ups.into_iter().for_each(|wake_up| self.lanes.wake(wake_up, now));
+                self.on_quiet = Some(reply);
             }
             Event::ClaimEnded(kind) => self.lanes.claim_ended(kind),
             Event::Freed { lane, slots } => self.lanes.freed(lane, slots),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 
 use super::events::WorkerHandle;
@@ -14,6 +14,8 @@ use crate::model::ticket::WakeUp;
 
 const QUEUE: usize = 2048;
 const BATCH: usize = 512;
+/// Bounds the jobs that one transaction makes, in slots of a payload's weight.
+const MADE_SLOTS: usize = 1024;
 /// At a low rate most of a transaction's cost is fixed, so outcomes wait this long for company.
 const LINGER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(200);
@@ -23,6 +25,8 @@ pub struct Entry {
     pub lease: Arc<Lease>,
     /// The lane that can go on once this is stored.
     pub then_wake: Option<WakeUp>,
+    /// The memory of a large response, which its notice holds until it is stored.
+    pub _room: Option<OwnedSemaphorePermit>,
 }
 
 /// The recorder outlives the worker at a shutdown: it ends when every sender has gone.
@@ -41,11 +45,24 @@ pub fn start(engine: &Engine, worker: WorkerHandle, leases: Arc<Leases>) -> mpsc
 async fn record(engine: &Engine, worker: &WorkerHandle, mut entries: mpsc::Receiver<Entry>) {
     let mut batch = Vec::new();
     while entries.recv_many(&mut batch, BATCH).await > 0 {
-        let _ = timeout(LINGER, fill(&mut batch, &mut entries)).await;
-        if settle(engine, &batch).await.is_none() {
-            // One bad row must not have the others delivered again.
-            for entry in batch.chunks(1) {
-                settle(engine, entry).await;
+        if !engine.is_hurried() {
+            let _ = timeout(LINGER, fill(&mut batch, &mut entries)).await;
+        }
+        let (mut rest, mut slots) = (&batch[..], 0);
+        while !rest.is_empty() {
+            let is_full = |entry: &Entry| {
+                slots += entry.report.weight();
+                slots >= MADE_SLOTS
+            };
+            let part;
+            (part, rest) =
+                rest.split_at(rest.iter().position(is_full).map_or(rest.len(), |last| last + 1));
+            slots = 0;
+            if settle(engine, part).await.is_none() {
+                // One bad row must not have the others delivered again.
+                for entry in part.chunks(1) {
+                    settle(engine, entry).await;
+                }
             }
         }
         for Entry { lease, then_wake, .. } in batch.drain(..) {

@@ -30,6 +30,11 @@ pub struct Settings {
     pub cluster: ClusterSettings,
     #[command(flatten)]
     pub delivery: DeliverySettings,
+    #[command(flatten)]
+    pub traces: TraceSettings,
+    /// Only `duehook dev` sets it.
+    #[arg(skip)]
+    pub has_test_clock: bool,
 }
 
 #[derive(Args)]
@@ -58,7 +63,7 @@ pub struct NodeSettings {
     #[arg(long, env = "DUEHOOK_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
 
-    /// The URL at which others reach the API, and the base of a JWT's issuer
+    /// The URL at which others reach the API: the base of a JWT's issuer and of ack URLs
     #[arg(long, env = "DUEHOOK_PUBLIC_URL", value_name = "URL", value_parser = values::base_url)]
     pub public_url: Option<Url>,
 
@@ -76,6 +81,10 @@ pub struct NodeSettings {
     #[arg(long, env = "DUEHOOK_RETENTION", value_name = "DURATION")]
     #[arg(default_value = "7d", value_parser = duration::parse)]
     pub retention: Duration,
+    /// How long entries of the audit trail are kept
+    #[arg(long, env = "DUEHOOK_AUDIT_RETENTION", value_name = "DURATION")]
+    #[arg(default_value = "365d", value_parser = duration::parse)]
+    pub audit_retention: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -102,6 +111,12 @@ pub struct StorageSettings {
     /// 32 bytes in base64, which encrypt stored secrets. Generated into the data folder when embedded
     #[arg(long, env = "DUEHOOK_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
     pub master_key: Option<String>,
+    /// The master key before that one, which opens what `duehook reseal` has not reached yet
+    #[arg(long, env = "DUEHOOK_MASTER_KEY_PREVIOUS", value_name = "KEY", hide_env_values = true)]
+    pub master_key_previous: Option<String>,
+    /// Encrypt payloads and response excerpts too
+    #[arg(long, env = "DUEHOOK_ENCRYPT_PAYLOADS", value_parser = BoolishValueParser::new())]
+    pub encrypt_payloads: bool,
 
     /// PEM roots to trust for PostgreSQL, RabbitMQ and Redis, beside the system's
     #[arg(long, env = "DUEHOOK_SERVICE_CA_FILE", value_name = "FILE")]
@@ -170,6 +185,20 @@ pub struct DeliverySettings {
     #[arg(long, env = "DUEHOOK_MAX_IN_FLIGHT", value_name = "COUNT", default_value = "8192")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub max_in_flight: u32,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Traces")]
+pub struct TraceSettings {
+    /// An OpenTelemetry collector that takes OTLP over HTTP, such as http://127.0.0.1:4318
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL", hide_env_values = true)]
+    pub otlp_endpoint: Option<String>,
+    /// Headers for the collector, as `name=value` with commas between them
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_HEADERS", value_name = "PAIRS", hide_env_values = true)]
+    pub otlp_headers: Option<String>,
+    /// What spans call this service
+    #[arg(long, env = "OTEL_SERVICE_NAME", value_name = "NAME", default_value = "duehook")]
+    pub service_name: String,
 }
 
 impl Settings {

@@ -2,12 +2,15 @@
 
 use url::Url;
 
-use super::{Role, Settings, StorageSettings, values};
+use super::{Role, Settings, StorageSettings, TraceSettings, values};
 use crate::api::Identity;
 use crate::broker::DelayMode;
 use crate::node::admin_token;
 use crate::node::error::{NodeError, Result};
 use crate::secrets::MasterKey;
+use crate::store::Sealing;
+use crate::telemetry::Collector;
+use crate::tls;
 
 impl Settings {
     /// Refuses what can be seen to be wrong before anything is read or written.
@@ -20,6 +23,7 @@ impl Settings {
         }
         self.given_admin_token()?;
         self.storage.given_master_key()?;
+        self.collector()?;
         self.proxy().map(drop)
     }
 
@@ -75,20 +79,51 @@ impl Settings {
         let proxy = self.delivery.proxy.as_deref();
         proxy.map(|text| values::http_url(text).ok_or(NodeError::Proxy)).transpose()
     }
+
+    pub fn collector(&self) -> Result<Option<Collector>> {
+        let TraceSettings { otlp_endpoint: Some(endpoint), otlp_headers, service_name } =
+            &self.traces
+        else {
+            return Ok(None);
+        };
+        let invalid = |name: &str, reason: &str| NodeError::InvalidSetting {
+            name: format!("OTEL_EXPORTER_OTLP_{name}"),
+            reason: reason.to_owned(),
+        };
+        let url = values::http_url(&format!("{}/v1/traces", endpoint.trim_end_matches('/')));
+        let url =
+            url.ok_or_else(|| invalid("ENDPOINT", "expected a URL like http://127.0.0.1:4318"))?;
+        let headers = values::headers(otlp_headers.as_deref().unwrap_or_default());
+        let headers = headers
+            .ok_or_else(|| invalid("HEADERS", "expected pairs like name=value,other=value"))?;
+        let tls = tls::client_config(self.storage.service_ca_file.as_deref())
+            .map_err(|error| invalid("ENDPOINT", &error.to_string()))?;
+        let client = reqwest::Client::builder().no_proxy().tls_backend_preconfigured(tls).build();
+        let client = client.map_err(|error| invalid("ENDPOINT", &error.to_string()))?;
+        Ok(Some(Collector { client, url, headers, service_name: service_name.clone() }))
+    }
 }
 
 impl StorageSettings {
     /// `None` if it is left to the data folder.
     pub fn given_master_key(&self) -> Result<Option<MasterKey>> {
         match &self.master_key {
-            Some(key) => key.parse().map(Some).map_err(NodeError::MasterKey),
+            Some(key) => self.after_previous(key.parse().map_err(NodeError::MasterKey)?).map(Some),
             None if self.database_url.is_none() => Ok(None),
             None => Err(NodeError::NoMasterKey),
         }
     }
 
     /// The given key, or else the data folder's, which is made for a new store.
-    pub fn master_key(&self) -> Result<MasterKey> {
-        self.given_master_key()?.map_or_else(|| Ok(self.data_dir.master_key()?), Ok)
+    pub fn sealing(&self) -> Result<Sealing> {
+        let key = self
+            .given_master_key()?
+            .map_or_else(|| self.after_previous(self.data_dir.master_key()?), Ok)?;
+        Ok(Sealing { key, covers_payloads: self.encrypt_payloads })
+    }
+
+    pub fn after_previous(&self, key: MasterKey) -> Result<MasterKey> {
+        let previous = self.master_key_previous.as_deref().map(str::parse).transpose();
+        Ok(key.after(previous.map_err(NodeError::PreviousMasterKey)?))
     }
 }

@@ -69,17 +69,7 @@ impl Db {
     }
 
     /// The first `limit` jobs of a lane from `from` on that were due by `due_by` and have not started.
-    pub async fn waiting_positions(
-        &self,
-        lane: LaneId,
-        from: Position,
-        due_by: Time,
-        limit: usize,
-    ) -> Result<Vec<Position>> {
-        self.waiting(lane, from, due_by, limit).await
-    }
-
-    pub(super) async fn waiting<T: Columns>(
+    pub async fn waiting<T: Columns>(
         &self,
         lane: LaneId,
         from: Position,

@@ -36,6 +36,10 @@ impl Records {
             let room = MAX_LISTED_ATTEMPTS - attempts.len();
             attempts.extend(db.sql.all::<Attempt>(&sql, args![id, room]).await?);
             attempts.reverse();
+            for attempt in &mut attempts {
+                attempt.response =
+                    db.store.open_excerpt(tenant, std::mem::take(&mut attempt.response));
+            }
             Ok(attempts)
         })
         .await
@@ -43,6 +47,17 @@ impl Records {
 }
 
 impl Db {
+    /// The entry of one claim, unless that is under way, sent nothing, or delivered the job at once.
+    pub async fn attempt(&self, job: &Progress, claim: u32) -> Result<Option<Attempt>> {
+        let sql =
+            format!("SELECT {} FROM attempts WHERE job_id = $1 AND claim = $2", Attempt::list());
+        let open = |of: Attempt| Attempt {
+            response: self.store.open_excerpt(job.tenant, of.response.clone()),
+            ..of
+        };
+        Ok(self.sql.first(&sql, args![job.id, claim]).await?.map(open))
+    }
+
     /// In the order of ids.
     pub async fn load_jobs(&self, ids: impl IntoIterator<Item = JobId>) -> Result<Vec<Progress>> {
         self.jobs_by_id(Value::list(ids), "").await
@@ -50,12 +65,23 @@ impl Db {
 
     /// Locks in the order of ids, which rules out deadlocks.
     pub async fn lock_jobs(&self, ids: impl IntoIterator<Item = JobId>) -> Result<Vec<Progress>> {
-        self.jobs_by_id(Value::list(ids), "FOR UPDATE").await
+        Ok(self.noted(self.jobs_by_id(Value::list(ids), "FOR UPDATE").await?))
     }
 
     /// Leaves out those that another transaction has locked.
     pub async fn try_lock_jobs(&self, jobs: &[Progress]) -> Result<Vec<Progress>> {
-        self.jobs_by_id(Value::list(jobs.iter().map(|job| job.id)), "FOR UPDATE SKIP LOCKED").await
+        Ok(self.noted(self.try_lock_for_claim(jobs.iter().map(|job| job.id).collect()).await?))
+    }
+
+    /// As [`Self::try_lock_jobs`], for a claim: no other claim will pass over them meanwhile.
+    pub async fn try_lock_for_claim(&self, jobs: Vec<JobId>) -> Result<Vec<Progress>> {
+        self.jobs_by_id(Value::list(jobs), "FOR UPDATE SKIP LOCKED").await
+    }
+
+    /// Has the lanes of locked jobs looked at again afterwards.
+    fn noted(&self, locked: Vec<Progress>) -> Vec<Progress> {
+        self.notes.locked.lock().extend(locked.iter().filter_map(Progress::wake_up));
+        locked
     }
 
     async fn jobs_by_id(&self, ids: Value, lock: &str) -> Result<Vec<Progress>> {
@@ -64,11 +90,7 @@ impl Db {
         }
         let sql =
             format!("SELECT {} FROM jobs WHERE id = ANY($1) ORDER BY id {lock}", Progress::list());
-        let jobs: Vec<Progress> = self.sql.all(&sql, args![ids]).await?;
-        if !lock.is_empty() {
-            self.notes.locked.lock().extend(jobs.iter().filter_map(Progress::wake_up));
-        }
-        Ok(jobs)
+        self.sql.all(&sql, args![ids]).await
     }
 
     pub async fn find_job(&self, tenant: TenantId, job: &JobRef) -> Result<Progress> {

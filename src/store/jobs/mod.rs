@@ -2,6 +2,7 @@
 
 mod due;
 mod find;
+mod kin;
 mod outlook;
 mod request;
 pub(super) mod rows;
@@ -12,6 +13,7 @@ mod writes;
 
 pub use self::outlook::Outlook;
 pub use self::request::Request;
+pub use self::rows::Waiting;
 pub use self::search::Search;
-pub use self::take::{LaneHead, Taken};
+pub use self::take::LaneHead;
 pub use self::writes::Writes;

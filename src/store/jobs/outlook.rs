@@ -33,8 +33,10 @@ impl Db {
     /// Fails if a newer node has migrated the store. On PostgreSQL it is mostly one statement.
     pub async fn outlook(&self, owners: Vec<TenantId>, lanes: Vec<LaneId>) -> Result<Outlook> {
         if self.sql.dialect() == Dialect::Postgres {
-            let args =
-                args![Value::list(owners.iter().copied()), Value::list(lanes.iter().copied())];
+            let args = args![
+                Value::list(owners.iter().copied()),
+                Value::list(lanes.iter().flat_map(|lane| [*lane, lane.twin()]))
+            ];
             let rows: Vec<(Time, bool, StoredTenant)> = self.sql.all(&AT_A_GLANCE, args).await?;
             if let Some(&(now, has_flows, _)) = rows.first() {
                 let flows = if has_flows { self.flows_governing(lanes).await? } else { Vec::new() };

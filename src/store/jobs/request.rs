@@ -4,17 +4,23 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use crate::model::destination::Destination;
 use crate::model::draft::Draft;
-use crate::model::id::{JobId, TenantId, name_hash};
-use crate::model::job::{Job, Progress, Spec};
+use crate::model::id::{JobId, TenantId, flow_key_hash, name_hash};
+use crate::model::job::{Job, Progress};
+use crate::model::placement::Placement;
+use crate::model::spec::Spec;
 use crate::store::error::Result;
-use crate::store::sql::{Value, args};
-use crate::store::{Db, Store};
+use crate::store::sealing::StoredBody;
+use crate::store::sql::{Columns, Value, args};
+use crate::store::{Db, Destinations, Store};
+use futures_util::try_join;
 
 /// The wide, rarely changing part of a job, ready to store.
 pub struct Request {
     pub(super) sealed_spec: Bytes,
-    pub(super) body: Bytes,
+    pub(super) body: StoredBody,
+    /// With that of its flow key, by which lists filter in the same way.
     pub(super) tags: Vec<i64>,
 }
 
@@ -23,18 +29,25 @@ pub fn tag_hash(tenant: TenantId, tag: &str) -> i64 {
 }
 
 impl Store {
-    /// Gives the draft its id, and makes it ready to store.
-    pub fn new_job(&self, tenant: TenantId, draft: &Draft) -> Result<(Progress, Request)> {
-        let progress = Progress::new(JobId(self.mint_id()), tenant, draft, self.now());
+    /// Gives the draft its id, and makes it ready to store. `destination` is what its `to` names.
+    pub fn new_job(
+        &self,
+        tenant: TenantId,
+        draft: &Draft,
+        destination: Option<&Destination>,
+    ) -> Result<(Progress, Request)> {
+        let spec = draft.spec.through(destination);
+        let placement = Placement::new(tenant, &spec, draft.weight());
+        let progress = Progress::new(JobId(self.mint_id()), tenant, draft, placement, self.now());
         Ok((progress, self.seal_request(tenant, &draft.spec, draft.body.clone())?))
     }
 
     pub fn seal_request(&self, tenant: TenantId, spec: &Spec, body: Bytes) -> Result<Request> {
         let mut tags: Vec<_> = spec.tags.iter().map(|tag| tag_hash(tenant, tag)).collect();
+        tags.extend(spec.flow_key.as_ref().map(|key| flow_key_hash(tenant, key)));
         tags.sort_unstable();
         tags.dedup();
-        let body =
-            if spec.secret_body { self.0.key.seal(tenant.0, body.into())?.into() } else { body };
+        let body = self.seal_body(tenant, body, spec.secret_body)?;
         Ok(Request { sealed_spec: self.seal(tenant, spec)?, body, tags })
     }
 
@@ -42,39 +55,39 @@ impl Store {
     pub(super) fn open_job(
         &self,
         progress: Progress,
-        spec: Option<&[u8]>,
-        body: Option<Bytes>,
+        (spec, body): SealedRequest,
+        destinations: &Destinations,
     ) -> Job {
         let open = || {
-            let spec: Spec = self.unseal(progress.tenant, spec?)?;
-            let body = match body {
-                Some(sealed) if spec.secret_body => {
-                    Some(self.0.key.open(progress.tenant.0, &sealed).ok()?.into())
-                }
-                plain => plain,
-            };
+            let spec: Spec = self.unseal(progress.tenant, &spec?)?;
+            let body = self.open_body(progress.tenant, body, spec.secret_body)?;
             Some((spec, body))
         };
         let (spec, body) = open().unwrap_or_else(|| (Spec::damaged(), None));
-        Job { progress, spec, body }
+        let destination = destinations.get(progress.placement.destination);
+        Job { destination, ..Job::new(progress, spec, body) }
     }
 }
 
-/// A job's sealed spec, and its payload if that was asked for.
-type Stored = (Bytes, Option<Bytes>);
+/// A job's spec, unless its row is missing, and its payload.
+pub(super) type SealedRequest = (Option<Bytes>, StoredBody);
 
 impl Db {
-    /// Adds their specs and payloads, and leaves out a job that was erased meanwhile.
+    /// Adds their specs, payloads and destinations, and leaves out a job that was erased meanwhile.
     pub async fn with_requests(&self, jobs: Vec<Progress>) -> Result<Vec<Job>> {
-        self.open_jobs(jobs, "body").await
+        self.open_jobs(jobs, StoredBody::list()).await
     }
 
     /// As [`Self::with_requests`], without the payloads.
     pub async fn with_specs(&self, jobs: Vec<Progress>) -> Result<Vec<Job>> {
-        self.open_jobs(jobs, "CAST(NULL AS TEXT)").await
+        self.open_jobs(jobs, StoredBody::LEFT_OUT).await
     }
 
-    pub(super) async fn requests(&self, ids: Value, body: &str) -> Result<HashMap<JobId, Stored>> {
+    pub(super) async fn requests(
+        &self,
+        ids: Value,
+        body: &str,
+    ) -> Result<HashMap<JobId, SealedRequest>> {
         let sql = format!("SELECT job_id, spec, {body} FROM requests WHERE job_id = ANY($1)");
         Ok(self.sql.all(&sql, args![ids]).await?.into_iter().collect())
     }
@@ -83,14 +96,19 @@ impl Db {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        let mut requests = self.requests(Value::list(jobs.iter().map(|job| job.id)), body).await?;
+        let (mut requests, destinations) = try_join!(
+            self.requests(Value::list(jobs.iter().map(|job| job.id)), body),
+            self.destinations(Vec::from_iter(
+                jobs.iter().filter_map(|job| job.placement.destination)
+            ))
+        )?;
         if requests.len() < jobs.len() {
             let kept = self.load_jobs(Vec::from_iter(jobs.iter().map(|job| job.id))).await?;
             jobs.retain(|job| kept.binary_search_by_key(&job.id, |kept| kept.id).is_ok());
         }
         let open = |job: Progress| {
-            let (spec, body) = requests.remove(&job.id).unzip();
-            self.store.open_job(job, spec.as_deref(), body.flatten())
+            let request = requests.remove(&job.id).unwrap_or_default();
+            self.store.open_job(job, request, &destinations)
         };
         Ok(jobs.into_iter().map(open).collect())
     }

@@ -6,32 +6,53 @@ use bytes::Bytes;
 
 use crate::model::attempt::Attempt;
 use crate::model::id::{JobId, LaneId, TenantId};
-use crate::model::job::{Placement, Position, Progress};
+use crate::model::job::{Position, Progress};
+use crate::model::placement::Placement;
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
+use crate::store::sealing::StoredBody;
 use crate::store::sql::{columns, table};
 
 /// Unfinished and not on a shelf: the condition of the two indexes by due time.
 pub const NEAR: &str = "due_at IS NOT NULL AND shelf IS NULL";
 
+/// Its receiver has answered 202, and is to report: the condition of the two indexes of such jobs.
+pub const AWAITS: &str = "phase = 5";
+
 columns!(Position { due_at, id });
+columns!(Waiting { position, flow_key });
 columns!(WakeUp { due_at, lane, tenant as "tenant_id" });
-columns!(Placement { lane, origin, schedule, weight });
+columns!(Placement { lane, origin, schedule, destination, flow_key, is_adopted, weight });
 columns!(Progress {
-    id, tenant as "tenant_id", key, placement, revision, phase, lease, cancelling, claims, attempts,
-    attempts_before_replay, run_at, replayed_at, due_at, finished_at, last_status, last_error,
+    id, tenant as "tenant_id", key, placement,
+    stage,
+    sequence,
+    parent,
+    created_by,
+    changed_by,
+    revision, phase, lease, cancelling, claims, attempts,
+    attempts_before_replay,
+    snoozes,
+    run_at, replayed_at, due_at, finished_at, last_status, last_error,
     dead_reason,
 });
-columns!(Attempt { number, started_at, lateness, duration, status, error, response });
+columns!(Attempt { number, started_at, lateness, duration, status, error, response, ack });
+
+/// As much of a waiting job as a flow's claim must know beforehand.
+pub struct Waiting {
+    pub position: Position,
+    pub flow_key: Option<i64>,
+}
 
 /// The narrow, changing part of a job.
 pub struct JobRow {
     pub progress: Progress,
     pub key_hash: Option<i64>,
     pub shelf: Option<i64>,
+    pub stage_at: Option<Time>,
     pub success: Success,
 }
-table!(JobRow in "jobs" by (id, tenant_id) { progress, key_hash, shelf, success });
+table!(JobRow in "jobs" by (id, tenant_id) { progress, key_hash, shelf, stage_at, success });
 
 /// The attempt that delivered a job. Most jobs have no other, and so need no [`AttemptRow`].
 #[derive(Default)]
@@ -39,7 +60,7 @@ pub struct Success {
     started_at: Option<Time>,
     lateness: Option<Duration>,
     duration: Option<Duration>,
-    response: Option<Bytes>,
+    pub response: Option<Bytes>,
 }
 columns!(Success { started_at, lateness, duration, response });
 
@@ -62,6 +83,7 @@ impl Success {
             status: job.last_status,
             error: job.last_error.clone(),
             response: self.response?,
+            ack: None,
         })
     }
 }
@@ -77,14 +99,14 @@ pub struct RequestRow {
     schedule: Option<i64>,
     run_at: Time,
     spec: Bytes,
-    body: Bytes,
+    body: StoredBody,
 }
 table!(RequestRow in "requests" by (job_id, tenant_id) {
     job_id, tenant_id, key_hash, origin, flow, schedule, run_at, spec, body,
 });
 
 impl RequestRow {
-    pub fn new(job: &JobRow, sealed_spec: Bytes, body: Bytes) -> Self {
+    pub fn new(job: &JobRow, sealed_spec: Bytes, body: StoredBody) -> Self {
         let Progress { id, tenant, placement, run_at, .. } = job.progress;
         Self {
             job_id: id,
@@ -99,6 +121,16 @@ impl RequestRow {
         }
     }
 }
+
+/// What a move to another lane changes of a [`RequestRow`].
+pub struct PlaceRow {
+    pub job_id: JobId,
+    pub tenant_id: TenantId,
+    pub origin: LaneId,
+    pub flow: Option<LaneId>,
+}
+
+table!(PlaceRow in "requests" by (job_id, tenant_id) { job_id, tenant_id, origin, flow });
 
 pub struct TagRow {
     pub job_id: JobId,

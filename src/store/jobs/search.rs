@@ -9,7 +9,9 @@ use std::collections::HashSet;
 use super::find::has_key;
 use super::request::tag_hash;
 use crate::model::filter::{JobFilter, Page};
-use crate::model::id::{JobId, LaneId, TenantId, key_hash, schedule_hash};
+use crate::model::id::{
+    JobId, LaneId, TenantId, destination_hash, flow_key_hash, key_hash, schedule_hash,
+};
 use crate::model::job::{Job, Progress, State};
 use crate::model::time::Time;
 use crate::store::error::Result;
@@ -38,10 +40,12 @@ pub struct Search {
     tenant: TenantId,
     filter: JobFilter,
     states: Vec<State>,
-    /// The hashes of the filter's origin, flow and schedule.
+    /// The hashes of the filter's names.
     origin: Option<LaneId>,
     flow: Option<LaneId>,
     schedule: Option<i64>,
+    flow_key: Option<i64>,
+    destination: Option<i64>,
     /// `None` once everything has been read.
     below: Option<JobId>,
     rounds: u32,
@@ -58,6 +62,8 @@ impl Search {
             origin: filter.origin.as_deref().map(|origin| LaneId::of_origin(tenant, origin)),
             flow: filter.flow.as_deref().map(|flow| LaneId::of_flow(tenant, flow)),
             schedule: filter.schedule.as_deref().map(|name| schedule_hash(tenant, name)),
+            flow_key: filter.flow_key.as_deref().map(|key| flow_key_hash(tenant, key)),
+            destination: filter.to.as_deref().map(|name| destination_hash(tenant, name)),
             below: Some(filter.cursor.unwrap_or(JobId(i64::MAX))),
             rounds: 0,
             checked: 0,
@@ -121,7 +127,13 @@ impl Search {
             && filter.ids.as_ref().is_none_or(|ids| ids.contains(&job.id))
             && filter.key.as_ref().is_none_or(|key| has_key(job, self.tenant, key))
             && self.origin.is_none_or(|origin| placement.origin_lane() == origin)
-            && self.flow.is_none_or(|flow| placement.lane == flow)
+            && self.flow.is_none_or(|flow| placement.flow() == Some(flow))
+            && self.flow_key.is_none_or(|key| placement.flow_key == Some(key))
+            && self.destination.is_none_or(|to| placement.destination == Some(to))
+            && filter.parent.is_none_or(|parent| job.parent == Some(parent))
+            && filter.dead_reason.is_none_or(|reason| job.dead_reason == Some(reason))
+            && filter.last_status.is_none_or(|status| job.last_status == Some(status))
+            && (filter.last_error.is_none() || job.last_error == filter.last_error)
             && self.schedule.is_none_or(|schedule| placement.schedule == Some(schedule))
             && filter.run_at_from.is_none_or(|from| job.run_at >= from)
             && filter.run_at_to.is_none_or(|to| job.run_at < to)
@@ -142,15 +154,18 @@ impl Search {
             ("requests", "origin", self.origin.map(|origin| origin.0)),
             ("requests", "flow", self.flow.map(|flow| flow.0)),
             ("requests", "schedule", self.schedule),
+            ("tags", "tag", self.flow_key),
+            ("jobs", "parent", filter.parent.map(|parent| parent.0)),
         ];
         let mut chunks = vec![self.by_state(db, below, chunk).await?];
         for (table, column, hash) in indexes {
             let Some(hash) = hash else { continue };
+            let id = if table == "jobs" { "id" } else { "job_id" };
             // With `=`, PostgreSQL may prefer to walk the primary key backwards and filter.
             let sql = format!(
-                "SELECT job_id FROM {table} WHERE {column} = ANY($1)
-                AND {column} IS NOT NULL AND job_id < $2
-                ORDER BY {column} DESC, job_id DESC LIMIT $3"
+                "SELECT {id} FROM {table}
+                 WHERE {column} = ANY($1) AND {column} IS NOT NULL AND {id} < $2
+                ORDER BY {column} DESC, {id} DESC LIMIT $3"
             );
             chunks.push(db.sql.all(&sql, args![Value::list([hash]), below, chunk]).await?);
         }
@@ -162,15 +177,20 @@ impl Search {
     }
 
     async fn by_state(&self, db: &Db, below: JobId, chunk: usize) -> Result<Vec<JobId>> {
+        let (column, value) =
+            self.destination.map_or(("tenant_id", self.tenant.0), |to| ("destination", to));
+        let sql = format!(
+            "SELECT id FROM jobs WHERE {column} = ANY($1) AND {column} IS NOT NULL AND phase = $2 AND id < $3
+             ORDER BY {column} DESC, id DESC LIMIT $4"
+        );
         let mut ids = Vec::new();
         for &state in &self.states {
-            ids.extend::<Vec<JobId>>(if state == State::Running {
-                db.leased_jobs(self.tenant).await?.into_iter().filter(|&id| id < below).collect()
-            } else {
-                let sql = "SELECT id FROM jobs WHERE tenant_id = ANY($1) AND phase = $2 AND id < $3
-                    ORDER BY tenant_id DESC, id DESC LIMIT $4";
-                db.sql.all(sql, args![Value::list([self.tenant]), state, below, chunk]).await?
-            });
+            if state == State::Running {
+                ids.extend(db.leased_jobs(self.tenant).await?.into_iter().filter(|&id| id < below));
+            }
+            ids.extend(
+                db.sql.all::<JobId>(&sql, args![Value::list([value]), state, below, chunk]).await?,
+            );
         }
         Ok(highest(ids, chunk))
     }

@@ -1,10 +1,12 @@
-//! Unfinished jobs that are kept out of the indexes by due time: the far-off and the damaged.
+//! Unfinished jobs that are kept out of the indexes by due time: the far-off, the damaged,
+//! and those that await a report.
 //!
 //! An index by due time would have each far-off job dirty a random page. So those lie on shelves of
 //! 2^27 ms, about 37 hours, each of which is only appended to.
 
 use std::time::Duration;
 
+use super::rows::AWAITS;
 use crate::model::id::{JobId, TenantId};
 use crate::model::time::Time;
 use crate::store::Db;
@@ -16,6 +18,8 @@ const SHELF_BITS: u32 = 27;
 const LEAD: Duration = Duration::from_hours(1);
 /// The shelf of damaged jobs, whose time never comes.
 pub const ASIDE: i64 = i32::MAX as i64;
+/// The shelf of the jobs that await a report, which no claim may take.
+pub const AWAITING: i64 = ASIDE - 1;
 
 pub fn shelf_of(time: Time) -> i64 {
     time.0 >> SHELF_BITS
@@ -31,6 +35,13 @@ impl Db {
     pub async fn jobs_to_unshelve(&self, now: Time, limit: usize) -> Result<Vec<JobId>> {
         let sql = "SELECT id FROM jobs WHERE shelf <= $1 ORDER BY shelf, tenant_id LIMIT $2";
         self.sql.all(sql, args![shelf_of(now + LEAD), limit]).await
+    }
+
+    /// The jobs whose report has not come by `now`.
+    pub async fn unreported_jobs(&self, now: Time, limit: usize) -> Result<Vec<JobId>> {
+        let sql =
+            format!("SELECT id FROM jobs WHERE {AWAITS} AND due_at <= $1 ORDER BY due_at LIMIT $2");
+        self.sql.all(&sql, args![now, limit]).await
     }
 
     /// The jobs that are set aside, in order from `after`.

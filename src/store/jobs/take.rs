@@ -1,5 +1,5 @@
-//! Taking due jobs under a lease: the only step that makes a job `running`, and the only one that
-//! each database does in its own way.
+//! Taking due jobs under a lease: the step that makes a job `running` outside the twin lanes,
+//! and one that each database does in its own way.
 
 use std::sync::LazyLock;
 
@@ -10,8 +10,10 @@ use crate::model::id::{LaneId, LeaseId};
 use crate::model::job::{Job, Position, Progress};
 use crate::model::time::Time;
 use crate::store::error::Result;
-use crate::store::sql::{Columns, Dialect, Value, Write, args, columns};
-use crate::store::{Db, Lease, Store};
+use crate::store::sealing::StoredBody;
+use crate::store::sql::{Columns, Dialect, Value, args, columns};
+use crate::store::{Db, Destinations, Lease, Store};
+use std::collections::HashMap;
 
 /// The due jobs to take from one lane, in due order. The last may overshoot `slots`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,17 +26,31 @@ pub struct LaneHead {
     pub jobs: usize,
 }
 
-/// A job that is now running, with its request still sealed.
-pub struct Taken {
-    pub progress: Progress,
+struct TakenJob {
+    progress: Progress,
     spec: Option<Bytes>,
-    body: Option<Bytes>,
+    body: StoredBody,
 }
-columns!(Taken { progress, spec, body });
+
+columns!(TakenJob { progress, spec, body });
+
+/// Jobs that are now running, with their requests still sealed.
+pub struct Taken {
+    jobs: Vec<TakenJob>,
+    /// Read after the jobs were taken, so none is older than a change that has been answered.
+    destinations: Destinations,
+}
 
 impl Taken {
-    pub fn open(self, store: &Store) -> Job {
-        store.open_job(self.progress, self.spec.as_deref(), self.body)
+    /// Each lane's jobs, in due order.
+    pub fn open(mut self, store: &Store) -> HashMap<LaneId, Vec<Job>> {
+        self.jobs.sort_unstable_by_key(|job| job.progress.position());
+        let mut lanes = HashMap::<_, Vec<_>>::new();
+        for TakenJob { progress, spec, body } in self.jobs {
+            let own = lanes.entry(progress.placement.lane).or_default();
+            own.push(store.open_job(progress, (spec, body), &self.destinations));
+        }
+        lanes
     }
 }
 
@@ -70,21 +86,31 @@ static TAKE: LazyLock<String> = LazyLock::new(|| {
                 string_agg(int8send(id), '')
             FROM taken GROUP BY lease, lane, tenant_id
         )
-        SELECT taken.*, spec, body FROM taken
-        LEFT JOIN LATERAL (SELECT spec, body FROM requests WHERE job_id = taken.id LIMIT 1) AS r ON true",
+        SELECT taken.*, r.* FROM taken
+        LEFT JOIN LATERAL (SELECT spec, body, is_sealed FROM requests WHERE job_id = taken.id LIMIT 1) AS r ON true",
         progress = Progress::list()
     )
 });
 
 impl Db {
     /// Takes what is due by `now`, under a new lease for each lane that lasts until `until`.
-    pub async fn take(&self, heads: &[LaneHead], now: Time, until: Time) -> Result<Vec<Taken>> {
-        if heads.is_empty() {
-            return Ok(Vec::new());
-        }
-        if self.sql.dialect() == Dialect::Sqlite {
-            return self.take_one_by_one(heads, now, until).await;
-        }
+    pub async fn take(&self, heads: &[LaneHead], now: Time, until: Time) -> Result<Taken> {
+        let jobs = match self.sql.dialect() {
+            _ if heads.is_empty() => Vec::new(),
+            Dialect::Sqlite => self.take_one_by_one(heads, now, until).await?,
+            Dialect::Postgres => self.take_at_once(heads, now, until).await?,
+        };
+        let named =
+            Vec::from_iter(jobs.iter().filter_map(|job| job.progress.placement.destination));
+        Ok(Taken { destinations: self.destinations(named).await?, jobs })
+    }
+
+    async fn take_at_once(
+        &self,
+        heads: &[LaneHead],
+        now: Time,
+        until: Time,
+    ) -> Result<Vec<TakenJob>> {
         let each = |value: fn(&LaneHead) -> Value| Value::list(heads.iter().map(value));
         let args = args![
             each(|head| head.lane.into()),
@@ -106,7 +132,7 @@ impl Db {
         heads: &[LaneHead],
         now: Time,
         until: Time,
-    ) -> Result<Vec<Taken>> {
+    ) -> Result<Vec<TakenJob>> {
         let (mut taken, mut leases) = (Vec::new(), Vec::new());
         for &LaneHead { lane, flow, from, slots, jobs } in heads {
             let mut due = self.waiting::<Progress>(lane, from, now, jobs).await?;
@@ -119,16 +145,16 @@ impl Db {
             let (id, job_ids) =
                 (LeaseId(self.store.mint_id()), Vec::from_iter(due.iter().map(|job| job.id)));
             let ids = Value::list(job_ids.iter().copied());
-            let mut requests = self.requests(ids.clone(), "body").await?;
+            let mut requests = self.requests(ids.clone(), StoredBody::list()).await?;
             let mark = "UPDATE jobs SET lease = $1, claims = claims + 1 WHERE id = ANY($2)";
             self.sql.execute(mark, args![id, ids]).await?;
             taken.extend(due.into_iter().map(|job| {
-                let (spec, body) = requests.remove(&job.id).unzip();
+                let (spec, body) = requests.remove(&job.id).unwrap_or_default();
                 let progress = Progress { lease: Some(id), claims: job.claims + 1, ..job };
-                Taken { progress, spec, body: body.flatten() }
+                TakenJob { progress, spec, body }
             }));
             leases.push(Lease { id, lane, tenant, flow, taken_at: now, until, job_ids });
         }
-        self.sql.store(Write::Insert, leases).await.map(|()| taken)
+        self.insert_leases(leases).await.map(|()| taken)
     }
 }

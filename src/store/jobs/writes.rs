@@ -1,24 +1,24 @@
-//! The one way in which jobs are written, so that counts, tags and wake-ups always follow.
+//! The one way in which jobs are written, so that counts, tags, turns and wake-ups always follow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 
 use super::request::Request;
-use super::rows::{AttemptRow, JobRow, RequestRow, Success, TagRow};
-use super::shelves::{ASIDE, shelf_for};
-use crate::model::id::JobId;
-use crate::model::job::Progress;
-use crate::model::lifecycle::{Outcome, Verdict};
-use crate::model::ticket::DeadLetter;
+use super::rows::{AttemptRow, JobRow, PlaceRow, RequestRow, Success, TagRow};
+use super::shelves::{ASIDE, AWAITING, shelf_for};
+use crate::model::id::{JobId, LeaseId, TenantId};
+use crate::model::job::{Progress, State};
+use crate::model::outcome::{Outcome, Verdict};
+use crate::model::placement::KeyQueue;
+use crate::model::ticket::{DeadLetter, WakeUp};
 use crate::model::time::Time;
-use crate::store::Db;
 use crate::store::counts::Tally;
 use crate::store::error::Result;
+use crate::store::sealing::StoredBody;
 use crate::store::sql::{Value, Write, args};
+use crate::store::{Db, KeyTurn};
 
-/// A revision only has to differ from the last few, so it may start over.
-const REVISIONS: u32 = 1 << 31;
 const PARTS_OF_A_JOB: [&str; 4] =
     ["jobs WHERE id", "requests WHERE job_id", "tags WHERE job_id", "attempts WHERE job_id"];
 
@@ -29,8 +29,13 @@ pub struct Writes {
     tally: Tally,
     jobs: BTreeMap<JobId, JobWrite>,
     attempts: Vec<AttemptRow>,
+    /// Whether one of those ends an attempt that has its row already.
+    has_reports: bool,
     dead_letters: Vec<DeadLetter>,
     erased: Vec<JobId>,
+    /// The earliest turn for each key.
+    turns: HashMap<(TenantId, KeyQueue), Time>,
+    wake_ups: Vec<WakeUp>,
 }
 
 struct JobWrite {
@@ -41,23 +46,38 @@ struct JobWrite {
 
 enum RequestWrite {
     Kept,
+    Moved,
     Amended { sealed_spec: Bytes },
     Whole(Request),
 }
 
 impl Writes {
     pub fn new(now: Time) -> Self {
-        let (tally, jobs, attempts, dead_letters, erased) = Default::default();
-        Self { now, tally, jobs, attempts, dead_letters, erased }
+        let (tally, jobs, attempts, dead_letters, erased, turns, wake_ups) = Default::default();
+        Self {
+            now,
+            tally,
+            jobs,
+            attempts,
+            has_reports: false,
+            dead_letters,
+            erased,
+            turns,
+            wake_ups,
+        }
     }
 
-    pub fn insert(&mut self, progress: Progress, request: Request) {
-        self.put(true, progress, RequestWrite::Whole(request));
+    pub fn insert(&mut self, mut job: Progress, request: Request) {
+        job.restage();
+        if let Some((queue, due_at)) = job.placement.key_queue().zip(job.due_at) {
+            self.give_turn(job.tenant, queue, due_at);
+        }
+        self.put(true, job, RequestWrite::Whole(request));
     }
 
-    /// For a change that leaves the job's placement and `run_at` as they are.
+    /// For a change that leaves the job's request and `run_at` as they are.
     pub fn advance(&mut self, before: &Progress, after: Progress) {
-        debug_assert_eq!((before.placement, before.run_at), (after.placement, after.run_at));
+        debug_assert_eq!(before.run_at, after.run_at);
         self.update(before, after, RequestWrite::Kept);
     }
 
@@ -70,18 +90,33 @@ impl Writes {
         self.update(before, after, RequestWrite::Whole(request));
     }
 
+    /// Takes a job of a twin lane under a lease, and returns it as it then is.
+    pub fn claim(&mut self, mut job: Progress, lease: LeaseId) -> Progress {
+        self.tally.count(&job, -1);
+        (job.lease, job.claims) = (Some(lease), job.claims + 1);
+        job.restage();
+        self.put(false, job.clone(), RequestWrite::Kept);
+        job
+    }
+
     /// For a job that `outcome` has changed. It also keeps the attempt, and word of a death.
     pub fn settle(&mut self, before: &Progress, after: Progress, outcome: Outcome) {
         let (job_id, tenant_id) = (after.id, after.tenant);
         self.tally.note(&after, &outcome);
+        self.has_reports |= outcome.lease.is_none();
         if let Some(dead_reason) = after.dead_reason {
             let attempts = after.attempts;
             self.dead_letters.push(DeadLetter { job_id, tenant_id, dead_reason, attempts });
         }
         let row = self.update(before, after, RequestWrite::Kept);
         match (outcome.verdict, outcome.attempt) {
-            (Verdict::Unreadable, _) => row.shelf = row.progress.due_at.map(|_| ASIDE),
-            (Verdict::Delivered, Some(attempt)) => row.success = Success::new(attempt),
+            (Verdict::Unreadable, _) => {
+                row.shelf = row.progress.due_at.map(|_| ASIDE);
+                (row.progress.stage, row.stage_at) = (None, None);
+            }
+            (Verdict::Delivered, Some(attempt)) if attempt.ack.is_none() => {
+                row.success = Success::new(attempt)
+            }
             (_, Some(attempt)) => {
                 self.attempts.push(AttemptRow { job_id, claim: outcome.claim, tenant_id, attempt });
             }
@@ -91,59 +126,104 @@ impl Writes {
 
     pub fn erase(&mut self, job: &Progress) {
         self.tally.count(job, -1);
+        self.stir(job);
         self.erased.push(job.id);
     }
 
-    fn update(&mut self, before: &Progress, after: Progress, request: RequestWrite) -> &mut JobRow {
+    /// Has a claim look at the key again from `due_at` on.
+    pub fn give_turn(&mut self, tenant: TenantId, queue: KeyQueue, due_at: Time) {
+        let earliest = self.turns.entry((tenant, queue)).or_insert(due_at);
+        *earliest = due_at.min(*earliest);
+    }
+
+    /// For a job whose change may let another of its key, or of its flow, start.
+    fn stir(&mut self, job: &Progress) {
+        let queue = job.placement.key_queue().filter(|_| job.stage.is_some());
+        queue.into_iter().for_each(|queue| self.give_turn(job.tenant, queue, self.now));
+        if queue.is_some() || job.phase == State::Running {
+            self.wake_ups.push(WakeUp {
+                due_at: self.now,
+                lane: job.placement.lane,
+                tenant: job.tenant,
+            });
+        }
+    }
+
+    fn update(
+        &mut self,
+        before: &Progress,
+        mut after: Progress,
+        request: RequestWrite,
+    ) -> &mut JobRow {
         self.tally.count(before, -1);
+        after.restage();
+        if after.revision == before.revision {
+            after.revision = before.next_revision();
+        }
+        let standing =
+            |job: &Progress| (job.stage, job.due_at, job.run_at, job.placement.key_queue());
+        let runs_on = after.state() == State::Running;
+        if !runs_on && (standing(before) != standing(&after) || before.state() == State::Running) {
+            self.stir(before);
+            self.stir(&after);
+        }
+        let request = match request {
+            RequestWrite::Kept if !before.placement.agrees_with(&after.placement) => {
+                RequestWrite::Moved
+            }
+            request => request,
+        };
         // A group of creates can replace a job that it has itself just made.
         let is_new = self.jobs.get(&after.id).is_some_and(|earlier| earlier.is_new);
-        self.put(is_new, Progress { revision: (before.revision + 1) % REVISIONS, ..after }, request)
+        self.put(is_new, after, request)
     }
 
     fn put(&mut self, is_new: bool, progress: Progress, request: RequestWrite) -> &mut JobRow {
         self.tally.count(&progress, 1);
-        let (id, key_hash) = (progress.id, progress.key_hash());
-        let shelf = progress.due_at.and_then(|due_at| shelf_for(due_at, self.now));
-        let row = JobRow { progress, key_hash, shelf, success: Success::default() };
+        let (id, key_hash, stage_at) =
+            (progress.id, progress.key_hash(), progress.stage_at(self.now));
+        let shelf = match progress.phase {
+            State::Running => Some(AWAITING),
+            _ => progress.due_at.and_then(|due_at| shelf_for(due_at, self.now)),
+        };
+        let row = JobRow { progress, key_hash, shelf, stage_at, success: Success::default() };
         &mut self.jobs.entry(id).insert_entry(JobWrite { is_new, row, request }).into_mut().row
     }
 }
 
 impl Db {
     pub async fn apply(&self, writes: Writes) -> Result<()> {
-        let (mut new, mut changed, mut wake_ups) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut requests, mut amended, mut tags) = (Vec::new(), Vec::new(), Vec::new());
-        let mut replaced = Vec::new();
-        for (job_id, JobWrite { is_new, row, request }) in writes.jobs {
+        let Writes { jobs, mut attempts, mut wake_ups, .. } = writes;
+        let (mut new, mut changed, mut requests) =
+            (Vec::new(), Vec::new(), RequestWrites::default());
+        for JobWrite { is_new, mut row, request } in jobs.into_values() {
             wake_ups.extend(row.progress.wake_up().filter(|_| row.shelf.is_none()));
-            match request {
-                RequestWrite::Kept => {}
-                RequestWrite::Amended { sealed_spec } => {
-                    amended.push(RequestRow::new(&row, sealed_spec, Bytes::new()));
-                }
-                RequestWrite::Whole(request) => {
-                    let tenant_id = row.progress.tenant;
-                    replaced.extend((!is_new).then_some(job_id));
-                    tags.extend(request.tags.iter().map(|&tag| TagRow { job_id, tag, tenant_id }));
-                    requests.push(RequestRow::new(&row, request.sealed_spec, request.body));
-                }
-            }
+            requests.add(&row, is_new, request);
+            let seal = |excerpt| self.store.seal_excerpt(row.progress.tenant, excerpt);
+            row.success.response = row.success.response.take().map(seal).transpose()?;
             if is_new { &mut new } else { &mut changed }.push(row);
         }
-        self.wake(wake_ups);
+        for AttemptRow { tenant_id, attempt, .. } in &mut attempts {
+            attempt.response =
+                self.store.seal_excerpt(*tenant_id, std::mem::take(&mut attempt.response))?;
+        }
+        let turns = writes.turns.into_iter().map(|((tenant, KeyQueue { flow, key }), due_at)| {
+            KeyTurn { id: self.store.mint_id(), tenant, lane: flow.twin(), flow_key: key, due_at }
+        });
 
+        self.wake(wake_ups);
         self.delete(&PARTS_OF_A_JOB, &writes.erased).await?;
-        self.delete(&["tags WHERE job_id"], &replaced).await?;
+        self.delete(&["tags WHERE job_id"], &requests.replaced).await?;
         // A replaced job gives up its key before the new one takes it.
         self.sql.store(Write::Upsert, changed).await?;
         self.sql.store(Write::Insert, new).await?;
-        let how = if replaced.is_empty() { Write::Insert } else { Write::Upsert };
-        self.sql.store(how, requests).await?;
-        self.sql.store(Write::UpsertKeeping("body"), amended).await?;
-        self.sql.store(Write::Insert, tags).await?;
-        self.sql.store(Write::Insert, writes.attempts).await?;
+        self.sql.store(upsert_if(!requests.replaced.is_empty()), requests.whole).await?;
+        self.sql.store(Write::UpsertKeeping(&["body", "is_sealed"]), requests.amended).await?;
+        self.sql.store(Write::Update, requests.moved).await?;
+        self.sql.store(Write::Insert, requests.tags).await?;
+        self.sql.store(upsert_if(writes.has_reports), attempts).await?;
         self.sql.store(Write::Upsert, writes.dead_letters).await?;
+        self.add_turns(turns.collect()).await?;
         self.add_tally(writes.tally, writes.now).await
     }
 
@@ -153,5 +233,44 @@ impl Db {
             self.sql.execute(&sql, args![Value::list(ids.iter().copied())]).await?;
         }
         Ok(())
+    }
+}
+
+fn upsert_if(may_exist: bool) -> Write {
+    if may_exist { Write::Upsert } else { Write::Insert }
+}
+
+#[derive(Default)]
+struct RequestWrites {
+    whole: Vec<RequestRow>,
+    /// The jobs among those that had another request before.
+    replaced: Vec<JobId>,
+    amended: Vec<RequestRow>,
+    moved: Vec<PlaceRow>,
+    tags: Vec<TagRow>,
+}
+
+impl RequestWrites {
+    fn add(&mut self, row: &JobRow, is_new: bool, request: RequestWrite) {
+        let Progress { id: job_id, tenant: tenant_id, placement, .. } = row.progress;
+        match request {
+            RequestWrite::Kept => {}
+            RequestWrite::Moved => {
+                let (origin, flow) = (placement.origin_lane(), placement.flow());
+                self.moved.push(PlaceRow { job_id, tenant_id, origin, flow });
+            }
+            RequestWrite::Amended { sealed_spec } => {
+                self.amended.push(RequestRow::new(
+                    row,
+                    sealed_spec,
+                    StoredBody::plain(Bytes::new()),
+                ));
+            }
+            RequestWrite::Whole(request) => {
+                self.replaced.extend((!is_new).then_some(job_id));
+                self.tags.extend(request.tags.iter().map(|&tag| TagRow { job_id, tag, tenant_id }));
+                self.whole.push(RequestRow::new(row, request.sealed_spec, request.body));
+            }
+        }
     }
 }

@@ -94,8 +94,8 @@ pub enum Write {
     Insert,
     /// Inserts or overwrites. Unlike an `Update`, this has no plan that could go wrong.
     Upsert,
-    /// As `Upsert`, but an existing row keeps this column.
-    UpsertKeeping(&'static str),
+    /// As `Upsert`, but an existing row keeps these columns.
+    UpsertKeeping(&'static [&'static str]),
     /// Inserts, or adds to each column outside the key.
     Add,
     Update,
@@ -118,7 +118,8 @@ impl Table {
         let (table, columns) = (self.name, self.list());
         let assign = |value: &dyn Fn(&str) -> String| {
             let changes = |column: &&&'static str| {
-                !self.key.contains(column) && how != Write::UpsertKeeping(column)
+                !self.key.contains(column)
+                    && !matches!(how, Write::UpsertKeeping(kept) if kept.contains(column))
             };
             let changed = self.columns.iter().filter(changes);
             Vec::from_iter(changed.map(|column| format!("{column} = {}", value(column)))).join(", ")

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use crate::model::attempt::Ack;
+use crate::model::flow::OnDead;
 use crate::model::id::{JobId, KeyId, LaneId, LeaseId, TenantId};
 use crate::model::job::{DeadReason, State};
+use crate::model::placement::Stage;
 use crate::model::tenant::Scope;
 use crate::model::time::{Time, millis};
 use crate::store::error::{Result, StoreError};
@@ -146,3 +149,7 @@ newtype_columns!(Time, JobId, TenantId, KeyId, LaneId, LeaseId);
 enum_column!(State { Scheduled = 0, Retrying = 1, Delivered = 2, Dead = 3, Cancelled = 4, Running = 5 });
 enum_column!(DeadReason { AttemptsExhausted = 0, Gone = 1, TooLate = 2, AddressBlocked = 3 });
 enum_column!(Scope { Read = 0, Write = 1, Manage = 2 });
+
+enum_column!(Stage { Blocking = 0, Running = 1, Started = 2, Waiting = 3 });
+enum_column!(OnDead { Skip = 0, Block = 1 });
+enum_column!(Ack { Done = 0, Fail = 1 });

@@ -32,14 +32,23 @@ pub struct Sqlite {
     idle_readers: Mutex<Vec<Arc<SqliteSession>>>,
     caller_reads: Semaphore,
     worker_reads: Semaphore,
-    folder_lock: File,
+    /// `None` for a visitor.
+    folder_lock: Option<File>,
 }
 
 impl Sqlite {
     pub fn open(data_dir: &Path) -> Result<Self> {
-        let path = data_dir.join(DATABASE_FILE);
         std::fs::create_dir_all(data_dir).map_err(|error| unusable(data_dir, error))?;
-        let folder_lock = lock_folder(data_dir)?;
+        Self::start(data_dir, Some(lock_folder(data_dir)?))
+    }
+
+    /// Opens it whether or not a node has the folder. SQLite's own locks make the two take turns.
+    pub fn visit(data_dir: &Path) -> Result<Self> {
+        Self::start(data_dir, None)
+    }
+
+    fn start(data_dir: &Path, folder_lock: Option<File>) -> Result<Self> {
+        let path = data_dir.join(DATABASE_FILE);
         private_file().open(&path).map_err(|error| unusable(&path, error))?;
         let writer = Writer::start(&path)?;
         sync(data_dir)?;
@@ -90,7 +99,7 @@ impl Driver for Sqlite {
         self.worker_reads.close();
         self.idle_readers.lock().clear();
         self.writer.stop().await;
-        let _ = self.folder_lock.unlock();
+        let _ = self.folder_lock.as_ref().map(File::unlock);
     }
 }
 

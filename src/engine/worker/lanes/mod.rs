@@ -287,6 +287,11 @@ impl Lanes {
         self.lanes.is_empty()
     }
 
+    /// Whether every lane is idle or asleep.
+    pub fn is_quiet(&self) -> bool {
+        self.used == 0 && self.ready_lanes == 0
+    }
+
     /// The slots that attempts hold.
     pub fn in_flight(&self) -> usize {
         self.used - self.reserved

@@ -6,6 +6,8 @@ use rcgen::{
 };
 
 use super::*;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::UnixTime;
 
 type Made = CertifiedIssuer<'static, KeyPair>;
 
@@ -37,7 +39,7 @@ fn accepts(root: &Made, sent: &[&Made], host: Option<&str>) -> bool {
     let sent: Vec<_> = sent.iter().map(|made| made.der().clone()).collect();
     let host = host.unwrap_or("unchecked.example").try_into().unwrap();
     let now = UnixTime::since_unix_epoch(Duration::from_secs(2_000_000_000));
-    let verifier = Verifier::new(check, &files).unwrap();
+    let verifier = verifier(check, &files).unwrap();
     verifier.verify_server_cert(&sent[0], &sent[1..], &host, &[], now).is_ok()
 }
 

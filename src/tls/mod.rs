@@ -1,18 +1,24 @@
 //! Which certificates the node trusts when it connects to others, and which one it shows.
 
+mod homemade;
+pub mod pem;
+mod verifier;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::pem::{Error as PemError, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, RootCertStore};
 
+pub use self::verifier::{Check, Verifier};
+
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot read {} as PEM: {reason}", .path.display())]
-    Unreadable { path: PathBuf, reason: pem::Error },
+    Unreadable { path: PathBuf, reason: PemError },
     #[error("{} holds no certificate: expected a `BEGIN CERTIFICATE` block", .0.display())]
     NoCertificate(PathBuf),
     #[error("{} cannot be used: {reason}", .path.display())]
@@ -70,9 +76,13 @@ pub fn public_key(
 
 /// Trusts [`roots`].
 pub fn client_config(extra_roots: Option<&Path>) -> Result<ClientConfig, TlsError> {
+    trusting(Arc::new(roots(extra_roots)?))
+}
+
+pub fn trusting(roots: Arc<RootCertStore>) -> Result<ClientConfig, TlsError> {
     let config =
         ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    Ok(config.with_root_certificates(roots(extra_roots)?).with_no_client_auth())
+    Ok(config.with_root_certificates(roots).with_no_client_auth())
 }
 
 /// The system's roots, if it has any, and those in the PEM file `extra`.

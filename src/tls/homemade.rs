@@ -1,8 +1,8 @@
-//! The certificates that PostgreSQL's manual has people make, which psql takes and rustls does not.
+//! The certificates that manuals have people make, which OpenSSL takes and rustls does not.
 //!
 //! One kind is self-signed, and calls itself an authority. The other is signed by a private root,
 //! and has no extension to speak of. Both name their host only in the common name. They are checked
-//! against the roots that the operator has named, and never against the system's.
+//! against the roots that were named for the server, and never against the system's.
 
 use rustls::client::verify_server_name;
 use rustls::pki_types::{

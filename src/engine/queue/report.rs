@@ -1,0 +1,107 @@
+//! An outcome on its way to the store, with all that must be stored in the same transaction.
+
+use std::sync::Arc;
+
+use crate::engine::Engine;
+use crate::model::attempt::Response;
+use crate::model::draft::Draft;
+use crate::model::id::LaneId;
+use crate::model::job::Job;
+use crate::model::outcome::{Outcome, Verdict};
+use crate::model::time::Time;
+use crate::telemetry::AttemptOutcome;
+use crate::wire::notices;
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub outcome: Outcome,
+    /// The flow that has let the job through.
+    pub flow: Option<LaneId>,
+    /// They are stored unless a cancel has overtaken the outcome.
+    pub notices: Vec<Draft>,
+    /// The job, if it is to be copied for each member of its group.
+    pub original: Option<Arc<Job>>,
+    /// Set if a failure of the job could raise an alert.
+    pub subjects: Option<Box<Subjects>>,
+}
+
+/// The names by which an alert would tell of a job.
+#[derive(Clone, Debug)]
+pub struct Subjects {
+    pub origin: String,
+    pub flow_key: Option<String>,
+    pub schedule: Option<String>,
+}
+
+/// Who must learn of a job's outcome.
+#[derive(Clone, Copy, Default)]
+pub struct Audience {
+    pub flow: Option<LaneId>,
+    pub has_alerts: bool,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, flow: None, notices: Vec::new(), original: None, subjects: None }
+    }
+}
+
+impl Report {
+    pub fn new(
+        job: Job,
+        outcome: Outcome,
+        response: Option<&Response>,
+        audience: Audience,
+        now: Time,
+    ) -> Self {
+        if job.members().is_some()
+            && outcome.verdict == Verdict::Delivered
+            && outcome.attempt.is_none()
+        {
+            return Self { original: Some(Arc::new(job)), ..outcome.into() };
+        }
+        let subjects = (audience.has_alerts && !job.spec.is_alert).then(|| {
+            let (flow_key, schedule) = (job.spec.flow_key.clone(), job.spec.schedule.clone());
+            Box::new(Subjects { origin: job.whole_spec().origin(), flow_key, schedule })
+        });
+        let notices = notices(job, &outcome, response, now);
+        Self { flow: audience.flow, notices, subjects, ..outcome.into() }
+    }
+
+    /// The slots that the jobs which it makes would take.
+    pub fn weight(&self) -> usize {
+        let copies = self
+            .original
+            .iter()
+            .map(|job| job.members().map_or(0, <[_]>::len) * job.progress.placement.weight);
+        copies.chain(self.notices.iter().map(Draft::weight)).sum()
+    }
+}
+
+impl Engine {
+    /// Counts and logs an outcome.
+    pub(in crate::engine) fn observe(&self, job: &Job, outcome: &Outcome) {
+        let (id, tenant) = (job.progress.id, job.progress.tenant);
+        let kind = match outcome.verdict {
+            Verdict::Delivered => AttemptOutcome::Delivered,
+            Verdict::Interrupted => AttemptOutcome::Interrupted,
+            Verdict::SnoozedUntil(_) => AttemptOutcome::Snoozed,
+            Verdict::AwaitUntil(_) => return,
+            _ => AttemptOutcome::Failed,
+        };
+        if let Some(attempt) = &outcome.attempt {
+            self.metrics().attempt(kind, attempt.lateness, attempt.duration);
+            let (number, status, error) =
+                (attempt.number, attempt.status, attempt.error.as_deref());
+            tracing::debug!(job_id = %id, tenant_id = %tenant, number, status, error, "attempt ended");
+        }
+        if outcome.verdict == Verdict::Unreadable {
+            tracing::error!(job_id = %id, tenant_id = %tenant, "a job cannot be read, and is set aside");
+        }
+        if let Verdict::Dead(reason) = outcome.verdict {
+            self.metrics().died(reason);
+            let origin = job.whole_spec().origin();
+            tracing::warn!(job_id = %id, tenant_id = %tenant, origin, ?reason, "job is dead");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Storing and deleting destinations.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::flows::require_flow;
+use crate::engine::rules::quota;
+use crate::engine::{Engine, Result};
+use crate::model::destination::{Destination, Kind};
+use crate::model::destination_fields::DestinationDraft;
+use crate::model::id::{JobId, TenantId, destination_hash};
+use crate::model::invalid::Invalid;
+use crate::model::job::State;
+use crate::model::precondition::Precondition;
+use crate::model::refusal::Refusal;
+use crate::model::spec::Spec;
+use crate::model::tenant::Rotating;
+use crate::secrets;
+use crate::store::{Db, StoredDestination};
+
+const NO_SUCH_DESTINATION: Refusal = Refusal::NotFound("destination");
+
+impl Engine {
+    /// Also returns whether it is new. Its jobs are not touched: each attempt reads it afresh.
+    pub async fn put_destination(
+        &self,
+        tenant: TenantId,
+        name: String,
+        draft: DestinationDraft,
+        precondition: Precondition,
+    ) -> Result<(Destination, bool)> {
+        let putting = self.change_settings(
+            tenant,
+            ("destination.put", name.clone()),
+            move |db, mut owner| async move {
+                // No job that is placed by the old one can commit after this.
+                db.lock_all_names(tenant).await?;
+                let (old, moving) = db
+                    .lock_destination(destination_hash(tenant, &name))
+                    .await?
+                    .map(|of| (of.destination, of.moving))
+                    .unzip();
+                precondition.check_revision(old.as_ref().map(|old| old.revision))?;
+                let kind = draft
+                    .replacing(old.as_ref().and_then(Destination::receiver))
+                    .map_err(Refusal::from)?;
+                let created_at = old.as_ref().map_or(db.store.now(), |old| old.created_at);
+                let destination =
+                    Destination { name, revision: db.store.mint_id(), created_at, kind };
+                require_flow(&db, tenant, destination.flow()).await?;
+                check_members(&db, tenant, &destination, old.as_ref()).await?;
+                if old.is_none() {
+                    owner.destination_count =
+                        quota::DESTINATIONS.one_more(owner.destination_count)?;
+                    db.save_tenant(owner).await?;
+                }
+                let stays = old.as_ref().is_none_or(|old| old.places_like(&destination));
+                let moving =
+                    if stays { moving.flatten() } else { Some((State::Scheduled, JobId(0))) };
+                let stored = StoredDestination { tenant, destination, moving };
+                db.save_destination(&stored).await.map(|()| (stored.destination, old.is_none()))
+            },
+        );
+        putting.await
+    }
+
+    /// Refused while anything but a finished job names it.
+    pub async fn delete_destination(
+        &self,
+        tenant: TenantId,
+        name: String,
+        precondition: Precondition,
+    ) -> Result<()> {
+        let hash = destination_hash(tenant, &name);
+        let deleting = self.change_settings(
+            tenant,
+            ("destination.delete", name.clone()),
+            move |db, mut owner| async move {
+                db.lock_all_names(tenant).await?;
+                let old = db.lock_destination(hash).await?;
+                precondition.check_revision(old.as_ref().map(|old| old.destination.revision))?;
+                old.ok_or(NO_SUCH_DESTINATION)?;
+                if db.group_with(tenant, &name).await?.is_some() {
+                    return Err(Refusal::DestinationInUse("groups").into());
+                }
+                if db.has_schedules_to(hash).await? {
+                    return Err(Refusal::DestinationInUse("schedules").into());
+                }
+                for phase in State::UNFINISHED {
+                    if !db.jobs_to(hash, (phase, JobId(0)), 1).await?.is_empty() {
+                        return Err(Refusal::DestinationInUse("waiting jobs").into());
+                    }
+                }
+                owner.destination_count = owner.destination_count.saturating_sub(1);
+                db.save_tenant(owner).await?;
+                db.delete_destination(hash).await
+            },
+        );
+        deleting.await
+    }
+
+    pub async fn rotate_destination_secret(
+        &self,
+        tenant: TenantId,
+        name: &str,
+        overlap: Duration,
+    ) -> Result<Rotating> {
+        let hash = destination_hash(tenant, name);
+        let rotating = self.change_settings(
+            tenant,
+            ("destination.rotate_secret", name.to_owned()),
+            move |db, _| async move {
+                let (mut stored, now) =
+                    (db.lock_destination(hash).await?.ok_or(NO_SUCH_DESTINATION)?, db.store.now());
+                let signing = match &mut stored.destination.kind {
+                    Kind::Receiver(receiver) => receiver.signing.as_mut(),
+                    Kind::Group(_) | Kind::Damaged => None,
+                };
+                let signing =
+                    signing.ok_or(Refusal::NotFound("signing secret on this destination"))?;
+                signing.rotate(secrets::new_signing_secret(), now + overlap, now);
+                let rotated = signing.clone();
+                stored.destination.revision = db.store.mint_id();
+                db.save_destination(&stored).await.map(|()| rotated)
+            },
+        );
+        rotating.await
+    }
+}
+
+/// The destination that the spec names, if it names one.
+pub async fn require_destination(
+    db: &Db,
+    tenant: TenantId,
+    spec: &Spec,
+) -> Result<Option<Arc<Destination>>> {
+    let Some(name) = spec.destination() else { return Ok(None) };
+    let found = db.destinations(vec![destination_hash(tenant, name)]).await?.of(tenant, spec);
+    Ok(Some(
+        found
+            .ok_or_else(|| Refusal::UnknownDestination { name: name.to_owned(), items: vec![0] })?,
+    ))
+}
+
+/// No group may come to have a group as a member.
+async fn check_members(
+    db: &Db,
+    tenant: TenantId,
+    new: &Destination,
+    old: Option<&Destination>,
+) -> Result<()> {
+    let Some(members) = new.members() else { return Ok(()) };
+    let hashes = Vec::from_iter(members.iter().map(|name| destination_hash(tenant, name)));
+    let found = db.destinations(hashes.clone()).await?;
+    for (place, (name, hash)) in members.iter().zip(hashes).enumerate() {
+        let member = found.get(Some(hash));
+        if *name == new.name || member.as_ref().is_some_and(|member| member.members().is_some()) {
+            let detail =
+                format!("{name:?} is a group, and groups cannot be members: list its members");
+            return Err(
+                Refusal::from(Invalid::new(format_args!("/members/{place}"), detail)).into()
+            );
+        }
+        member.ok_or_else(|| Refusal::UnknownDestination {
+            name: name.clone(),
+            items: vec![place],
+        })?;
+    }
+    if old.is_some_and(|old| old.members().is_none())
+        && let Some(group) = db.group_with(tenant, &new.name).await?
+    {
+        let detail = format!("this destination is a member of {group:?}, so it cannot be a group");
+        return Err(Refusal::from(Invalid::new("/members", detail)).into());
+    }
+    Ok(())
+}

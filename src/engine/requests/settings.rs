@@ -1,0 +1,86 @@
+//! How a tenant's settings change: one change at a time, each with its entry in the audit trail.
+
+use crate::engine::{Engine, Result};
+use crate::model::alert::Alerts;
+use crate::model::audit::AuditEntry;
+use crate::model::filter::Page;
+use crate::model::id::TenantId;
+use crate::model::precondition::Precondition;
+use crate::model::refusal::Refusal;
+use crate::model::spec::origin_of;
+use crate::store::{Access, Db, StoredTenant};
+
+/// What a `PUT` asks beside the thing itself.
+#[derive(Default)]
+pub struct PutTerms {
+    /// `None` leaves it paused or not, as it was.
+    pub paused: Option<bool>,
+    pub precondition: Precondition,
+    /// The fields that a schedule repeats from an earlier answer, and that its destination gave.
+    pub inherited: Vec<String>,
+}
+
+impl Engine {
+    pub(super) async fn change_settings<T, F>(
+        &self,
+        tenant: TenantId,
+        (action, target): (&str, String),
+        change: impl FnOnce(Db, StoredTenant) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let mut entry = self.audit_entry(tenant, action, target);
+        // The operator does not wait behind the tenant's requests, which may be the reason for this.
+        let turn = self.actor().key.map_or(TenantId::NONE, |_| tenant);
+        let changing = self.store().run_for(turn, Access::Write, move |db| async move {
+            let owner = db.lock_settings(tenant).await?;
+            entry.id = db.store.mint_id();
+            let done = change(db.clone(), owner).await?;
+            db.record(entry).await.map(|()| done)
+        });
+        changing.await
+    }
+
+    pub(super) fn audit_entry(&self, tenant: TenantId, action: &str, target: String) -> AuditEntry {
+        self.actor().entry(self.store().mint_id(), tenant, action, target)
+    }
+
+    /// Newest first. With no tenant, it has those of all.
+    pub async fn audit_trail(
+        &self,
+        tenant: Option<TenantId>,
+        below: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<AuditEntry, i64>> {
+        let read = move |db: Db| async move { db.audit_page(tenant, below, limit).await };
+        self.store().run_for(tenant.unwrap_or(TenantId::NONE), Access::Read, read).await
+    }
+
+    pub async fn put_alerts(&self, tenant: TenantId, mut alerts: Alerts) -> Result<Alerts> {
+        let origin = origin_of(&alerts.url);
+        let putting =
+            self.change_settings(tenant, ("alerts.put", origin), |db, mut owner| async move {
+                alerts
+                    .restore(owner.alerts(&db.store).ok().flatten().as_ref())
+                    .map_err(Refusal::from)?;
+                owner.set_alerts(Some(&alerts), &db.store)?;
+                db.save_tenant(owner).await.map(|()| alerts)
+            });
+        putting.await
+    }
+
+    pub async fn delete_alerts(&self, tenant: TenantId) -> Result<()> {
+        let deleting = self.change_settings(
+            tenant,
+            ("alerts.delete", "alerts".to_owned()),
+            move |db, mut owner| async move {
+                owner.set_alerts(None, &db.store)?;
+                db.forget_troubles(tenant).await?;
+                db.save_tenant(owner).await
+            },
+        );
+        deleting.await
+    }
+}

@@ -1,0 +1,31 @@
+//! Certificates and keys that a tenant gives as text. No message quotes them.
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+
+use super::{provider, public_key};
+
+/// At least one.
+pub fn chain(pem: &str) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    let chain = chain.ok().filter(|chain| !chain.is_empty());
+    let chain = chain.ok_or("must be PEM, with a `BEGIN CERTIFICATE` block and its line breaks")?;
+    let is_sound = chain.iter().all(|certificate| public_key(certificate).is_ok());
+    if is_sound { Ok(chain) } else { Err("holds a block that is not an X.509 certificate") }
+}
+
+pub fn identity(
+    chain: Vec<CertificateDer<'static>>,
+    key: &str,
+) -> Result<CertifiedKey, &'static str> {
+    let private = PrivateKeyDer::from_pem_slice(key.as_bytes())
+        .or(Err("must be PEM, with a `BEGIN PRIVATE KEY` block and no passphrase"))?;
+    let signer = (provider().key_provider.load_private_key(private))
+        .or(Err("must be an RSA key of at least 2048 bits, or an ECDSA or Ed25519 key"))?;
+    let public = chain.first().and_then(|own| public_key(own).ok());
+    if signer.public_key().is_some_and(|own| Some(own) != public) {
+        return Err("is not the key of the first certificate");
+    }
+    Ok(CertifiedKey::new(chain, signer))
+}
