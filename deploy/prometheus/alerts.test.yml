@@ -178,6 +178,42 @@ tests:
             exp_annotations:
               summary: 75% of attempts fail.
 
+  - name: a key is freed soon, then three stay blocked, as two nodes see it
+    interval: 1m
+    input_series:
+      - series: 'duehook_blocked_keys{instance="a"}'
+        values: 1x9 0x4 3x19 0x5
+      - series: 'duehook_blocked_keys{instance="b"}'
+        values: 1x9 0x4 3x19 0x5
+    alert_rule_test:
+      - { alertname: DuehookKeysBlocked, eval_time: 9m, exp_alerts: [] }
+      - { alertname: DuehookKeysBlocked, eval_time: 29m, exp_alerts: [] }
+      - alertname: DuehookKeysBlocked
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "Flow keys that a dead job holds back: 3."
+      - { alertname: DuehookKeysBlocked, eval_time: 35m, exp_alerts: [] }
+
+  - name: a breaker closes soon, then two stay open, as two nodes see it
+    interval: 1m
+    input_series:
+      - series: 'duehook_open_breakers{instance="a"}'
+        values: 1x9 0x4 2x19 0x5
+      - series: 'duehook_open_breakers{instance="b"}'
+        values: 1x9 0x4 2x19 0x5
+    alert_rule_test:
+      - { alertname: DuehookBreakersOpen, eval_time: 9m, exp_alerts: [] }
+      - { alertname: DuehookBreakersOpen, eval_time: 29m, exp_alerts: [] }
+      - alertname: DuehookBreakersOpen
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "Flows whose breaker is open, and whose jobs wait: 2."
+      - { alertname: DuehookBreakersOpen, eval_time: 35m, exp_alerts: [] }
+
   - name: a job dies
     interval: 1m
     input_series:

@@ -81,6 +81,20 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of attempts fail."
 
+      - alert: DuehookKeysBlocked
+        expr: max(duehook_blocked_keys) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Flow keys that a dead job holds back: {{ $value }}."
+
+      - alert: DuehookBreakersOpen
+        expr: max(duehook_open_breakers) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Flows whose breaker is open, and whose jobs wait: {{ $value }}."
+
       - alert: DuehookJobsDying
         expr: sum by (reason) (increase(duehook_deaths_total[15m])) > 0
         labels: { severity: info }
