@@ -79,11 +79,14 @@ def compose(services: dict[str, Any]) -> list[Launch]:
     return launches
 
 
-def kubernetes(services: dict[str, Any]) -> list[Launch]:
-    """The Secret has the keys that the manual gives it, with the values that Compose has."""
+def kubernetes_secret(services: dict[str, Any]) -> Variables:
+    """It has the keys that the manual gives it, with the values that Compose has."""
     manual = (ROOT / "docs/deployment.md").read_text()
     keys = re.findall(r"--from-literal=(\w+)=", manual)
-    secret = {key: services["api"]["environment"][key] for key in keys}
+    return {key: services["api"]["environment"][key] for key in keys}
+
+
+def kustomize(secret: Variables) -> list[Launch]:
     base, folder = image(), DEPLOY / "kubernetes"
     kustomization = yaml.safe_load((folder / "kustomization.yaml").read_text())
     [config_map] = kustomization["configMapGenerator"]
@@ -101,10 +104,17 @@ def kubernetes(services: dict[str, Any]) -> list[Launch]:
         for [(kind, reference)] in (source.items() for source in container["envFrom"]):
             env |= sources[kind, reference["name"]]
         env |= {variable["name"]: variable["value"] for variable in container["env"]}
-        ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-        gets = (probe["httpGet"] for key, probe in container.items() if key.endswith("Probe"))
-        probes = [(ports[get["port"]], get["path"]) for get in gets]
+        probes = container_probes(container)
         probes.append((int(pod["metadata"]["annotations"]["prometheus.io/port"]), "/metrics"))
-        name = f"Kubernetes' {deployment['metadata']['name']}"
+        name = f"Kustomize's {deployment['metadata']['name']}"
         launches.append(Launch(name, base.arguments, env, probes))
     return launches
+
+
+def container_ports(container: dict[str, Any]) -> dict[str, int]:
+    return {port["name"]: port["containerPort"] for port in container["ports"]}
+
+
+def container_probes(container: dict[str, Any]) -> list[tuple[int, str]]:
+    gets = (probe["httpGet"] for key, probe in container.items() if key.endswith("Probe"))
+    return [(container_ports(container)[get["port"]], get["path"]) for get in gets]

@@ -83,7 +83,7 @@ class Node(stack.Server):
 def rehearsed(binary: Path, launches: list[Launch], addresses: Variables) -> Iterator[list[Node]]:
     """Nodes that answer their probes, have delivered a job, and afterwards stop cleanly."""
     usage = subprocess.check_output([binary, "serve", "--help"], text=True)
-    settings = re.findall(r"DUEHOOK_\w+", usage)
+    settings = re.findall(r"(?:DUEHOOK|OTEL)_\w+", usage)
     for launch in launches:
         if unknown := [name for name in launch.env if name not in settings]:
             raise StackError(

@@ -1,5 +1,6 @@
 """Private, throw-away servers on loopback: PostgreSQL, RabbitMQ, Redis and duehook itself."""
 
+from .conda import CondaProgram
 from .node import ADMIN_TOKEN, MASTER_KEY, Duehook, RefusedError
 from .postgres import PgBouncer, Postgres, ReplicatedPostgres
 from .programs import Program, install
@@ -12,6 +13,7 @@ __all__ = [
     "ADMIN_TOKEN",
     "MASTER_KEY",
     "ROOT",
+    "CondaProgram",
     "Duehook",
     "PgBouncer",
     "Postgres",
