@@ -14,27 +14,52 @@ declare namespace Api {
     detail: string;
   }
 
+  interface Tenant {
+    id: string;
+    name: string;
+    suspended: boolean;
+    max_pending_jobs: number;
+    requests_per_second: number;
+    max_in_flight: number;
+    created_at: string;
+    damaged?: true;
+  }
+
   interface Me {
-    tenant: { id: string; name: string; damaged?: true };
+    tenant: Tenant;
     key_id: string;
     scope: Scope;
+  }
+
+  interface Retry {
+    max_attempts: number;
+    initial_delay: string;
+    multiplier: number;
+    max_delay: string;
   }
 
   interface Spec {
     /** The other fields then hold only defaults. */
     damaged?: true;
     url: string;
+    to: string | null;
+    path: string | null;
     method: string;
     headers: Record<string, string>;
     body?: string;
     body_base64?: string;
     timeout: string;
-    retry: { max_attempts: number; initial_delay: string; multiplier: number; max_delay: string };
+    retry: Retry;
     max_lateness: string | null;
+    ack_within: string | null;
+    outage_grace: string | null;
+    on_success: string | null;
     on_failure: string | null;
     jwt: boolean;
     tags: string[];
     flow: string | null;
+    flow_key: string | null;
+    inherited?: string[];
   }
 
   interface Cause {
@@ -53,6 +78,12 @@ declare namespace Api {
     created_at: string;
     finished_at: string | null;
     schedule: string | null;
+    parent: string | null;
+    held_by: string | null;
+    ack_deadline: string | null;
+    cancelling?: true;
+    created_by: string | null;
+    changed_by: string | null;
   }
 
   interface Attempt {
@@ -94,20 +125,57 @@ declare namespace Api {
   interface Schedule extends Spec {
     name: string;
     cron: string | null;
+    timezone: string | null;
+    catch_up: "latest" | "all" | "none";
+    starts_at: string | null;
+    ends_at: string | null;
     paused: boolean;
     next_runs: string[];
     description: string;
     warnings?: string[];
   }
 
-  interface Flow {
+  interface Limits {
+    rate_per_second: number | null;
+    burst: number | null;
+    concurrency: number | null;
+  }
+
+  interface Flow extends Limits {
     name: string;
     origin: string | null;
-    rate_per_second: number | null;
-    concurrency: number | null;
+    per_key: Limits | null;
+    ordered: boolean;
+    on_dead: "skip" | "block";
+    breaker: { failures: number; probe_every: string } | null;
+    breaker_state: { open: boolean; failures: number; probe_at: string | null } | null;
+    blocked_by: string[];
     paused: boolean;
     backlog: number;
     in_flight: number;
+  }
+
+  interface Destination {
+    name: string;
+    url: string | null;
+    headers: Record<string, string>;
+    timeout: string | null;
+    retry: { [Part in keyof Retry]: Retry[Part] | null } | null;
+    flow: string | null;
+    jwt: boolean;
+    on_success: string | null;
+    on_failure: string | null;
+    oauth2: { token_url: string; client_id: string } | null;
+    client_certificate: object | null;
+    ca: string | null;
+    signing_secret: string | null;
+    members: string[] | null;
+    damaged?: true;
+  }
+
+  interface Alerts {
+    url: string;
+    format: "json" | "slack";
   }
 
   interface Key {
@@ -116,5 +184,43 @@ declare namespace Api {
     scope: Scope;
     hint: string;
     created_at: string;
+    expires_at: string | null;
+    last_used_at: string | null;
+  }
+
+  interface Jwk {
+    alg: string;
+    kid: string;
+  }
+
+  interface AuditEntry {
+    at: string;
+    tenant_id: string;
+    action: string;
+    target: string;
+    key_id: string | null;
+    address: string | null;
+    request_id: string | null;
+  }
+
+  interface Usage extends Record<"pending" | "overdue" | "dead" | "delivered" | "failed", number> {
+    tenant_id: string;
+    name: string;
+    suspended: boolean;
+  }
+
+  interface Readiness {
+    store: boolean;
+    broker: boolean;
+    redis: boolean | null;
+  }
+
+  interface Node extends Omit<Readiness, "store"> {
+    name: string;
+    version: string;
+    roles: string[];
+    leads: boolean;
+    started_at: string;
+    seen_at: string;
   }
 }

@@ -1,8 +1,4 @@
-// One file, and so one start of the browser, for the scenarios of all the others.
+import { scenarios } from "./scenarios.js";
+import { playAll } from "./scene.js";
 
-import "./access.js";
-import "./damage.js";
-import "./jobs.js";
-import "./pages.js";
-import "./reference.js";
-import "./warnings.js";
+playAll("one node", scenarios, { url: process.env.DUEHOOK_URL });

@@ -41,12 +41,15 @@ scenario("a damaged job is marked, and can only be cancelled", async (scene) => 
   await scene.reaches(id, "cancelled");
 });
 
-scenario("a damaged dead job is listed apart, with no replay", async (scene) => {
+scenario("a damaged dead job is listed apart, and can only be purged", async (scene) => {
   await scene.deadJob(500, { key: "unreadable-and-dead" });
   await damage("job", "unreadable-and-dead");
   await scene.signIn("dead");
   await scene.sees("1 dead job", scene.region("Damaged jobs"));
-  assert.deepEqual(await buttons(scene.region("Damaged jobs")), []);
+  assert.deepEqual(await buttons(scene.region("Damaged jobs")), ["Purge"]);
+  await scene.press("Purge");
+  await scene.confirm("Purge");
+  await scene.sees("No dead jobs");
 });
 
 scenario("a damaged schedule is marked, and can only be deleted", async (scene) => {
@@ -70,7 +73,7 @@ scenario("damaged secrets are announced until they are rotated", async (scene) =
   await scene.follow("Rotate the signing secret", notice);
   assert.deepEqual(scene.receiver.requests, []);
 
-  await scene.press("Rotate");
+  await scene.press("Rotate", scene.region("Signing secret"));
   await scene.confirm("Rotate");
   await scene.confirm("Done");
   await notice.waitFor({ state: "hidden" });

@@ -5,77 +5,59 @@ import { scenario } from "./scene.js";
 
 const currentId = (page) => page.url().split("/").at(-1);
 
-scenario("a job is created, moved and run, and its payload keeps its bytes", async (scene) => {
-  const { page, receiver } = scene;
-  const payload = '{"id": 12345678901234567890,"price":1.10,  "2":"\\u00e9", "id":1e3}';
-  await scene.signIn("jobs");
-  await scene.sees("No jobs yet");
-  await scene.press("New job");
-  await scene.fill({ URL: receiver.url, Delay: "3 months", "JSON payload": "{", Key: "order-42" });
-  await scene.confirm("Create job");
-  await scene.sees("Is not JSON");
-  await scene.fill({ "JSON payload": payload });
-  await scene.confirm("Create job");
-  await page.locator("[name=delay][aria-invalid]:focus").waitFor();
+scenario(
+  "a job is created, moved and run, and its payload keeps its bytes",
+  async (scene) => {
+    const { page, receiver } = scene;
+    const payload = '{"id": 12345678901234567890,"price":1.10,  "2":"\\u00e9", "id":1e3}';
+    await scene.signIn("jobs");
+    await scene.sees("No jobs yet");
+    await scene.press("New job");
+    await scene.fill({
+      URL: receiver.url,
+      Delay: "3 months",
+      "JSON payload": "{",
+      Key: "order-42",
+    });
+    await scene.confirm("Create job");
+    await scene.sees("Is not JSON");
+    await scene.fill({ "JSON payload": payload });
+    await scene.confirm("Create job");
+    await page.locator("[name=delay][aria-invalid]:focus").waitFor();
 
-  await page.getByText("More options").click();
-  await scene.fill({
-    Delay: "2h",
-    Tags: "eu, checkout",
-    Headers: "X-Shop: a:b",
-    "Max attempts": "3",
-  });
-  await scene.confirm("Create job");
-  await scene.sees("Due in 2 h");
-  await scene.sees('"id": 12345678901234567890,', scene.region("Payload"));
-  await scene.press("Exact bytes");
-  assert.equal(await scene.region("Payload").locator("pre").textContent(), payload);
+    await page.getByText("More options").click();
+    await scene.fill({
+      Delay: "2h",
+      Tags: "eu, checkout",
+      Headers: "X-Shop: a:b",
+      "Max attempts": "3",
+    });
+    await scene.confirm("Create job");
+    await scene.sees("Due in 2 h");
+    await scene.sees('"id": 12345678901234567890,', scene.region("Payload"));
+    await scene.press("Exact bytes");
+    assert.equal(await scene.region("Payload").locator("pre").textContent(), payload);
 
-  await scene.press("Move");
-  await page.getByLabel("When").selectOption("At a time");
-  await scene.fill({ Time: "2090-03-01T15:00" });
-  await scene.confirm("Move job");
-  await scene.sees("Job moved");
-  const { run_at, tags, retry } = await scene.api("GET", `/v1/jobs/${currentId(page)}`);
-  assert.deepEqual(
-    [run_at, tags.sort(), retry.max_attempts],
-    ["2090-03-01T09:30:00.000Z", ["checkout", "eu"], 3],
-  );
+    await scene.press("Move");
+    await page.getByLabel("When").selectOption("At a time");
+    await scene.fill({ Time: "2090-03-01T15:00" });
+    await scene.confirm("Move job");
+    await scene.sees("Job moved");
+    const { run_at, tags, retry } = await scene.api("GET", `/v1/jobs/${currentId(page)}`);
+    assert.deepEqual(
+      [run_at, tags.sort(), retry.max_attempts],
+      ["2090-03-01T09:30:00.000Z", ["checkout", "eu"], 3],
+    );
 
-  await scene.press("Run now");
-  await scene.sees("200 OK", scene.region("Attempts"));
-  assert.deepEqual(
-    receiver.requests.map(({ body, headers }) => [body, headers["x-shop"]]),
-    [[payload, "a:b"]],
-  );
-});
-
-scenario("a job is found and cancelled by keyboard alone", async (scene) => {
-  const { page } = scene;
-  const { id } = await scene.job({ key: "order-7" });
-  const tabTo = async (target) => {
-    await target.waitFor();
-    for (
-      let presses = 0;
-      !(await target.evaluate((it) => it === document.activeElement));
-      presses++
-    ) {
-      assert(presses < 30, `Tab does not reach ${target}`);
-      await page.keyboard.press("Tab");
-    }
-  };
-  const activate = (target) => tabTo(target).then(() => page.keyboard.press("Enter"));
-
-  await scene.signIn("jobs");
-  await activate(page.getByRole("link", { name: "order-7" }));
-  await activate(page.getByRole("button", { name: "Cancel job" }));
-  await page.keyboard.press("Escape");
-  await page.getByRole("dialog").waitFor({ state: "detached" });
-  await page.keyboard.press("Enter");
-  await activate(page.getByRole("dialog").getByRole("button", { name: "Cancel job" }));
-  await scene.sees("Cancelled", scene.region("Summary"));
-  assert.equal((await scene.api("GET", `/v1/jobs/${id}`)).state, "cancelled");
-});
+    await scene.press("Run now");
+    await scene.sees("200 OK", scene.region("Attempts"));
+    assert.deepEqual(
+      receiver.requests.map(({ body, headers }) => [body, headers["x-shop"]]),
+      [[payload, "a:b"]],
+    );
+  },
+  { onCluster: true },
+);
 
 scenario("a search and its page are kept in the address", async (scene) => {
   const { page, receiver } = scene;
@@ -103,6 +85,11 @@ scenario("a search and its page are kept in the address", async (scene) => {
   await lists(25);
 
   await scene.follow("Dead");
+  await scene.sees("No job has the tag “a&b=c #1”");
+  await scene.sees("No dead job matches");
+  await scene.follow("Search every state");
+  await lists(25);
+  await scene.follow("Dead");
   await scene.follow("Clear filters");
   await lists(25);
   await scene.follow("Dead");
@@ -110,7 +97,7 @@ scenario("a search and its page are kept in the address", async (scene) => {
   await scene.sees("500 Internal Server Error", scene.row("invoice-1"));
 
   await scene.open("jobs");
-  await scene.fill({ "Key or job id": "order-3" });
+  await scene.fill({ "Key or job id": " order-3 " });
   await scene.press("Search");
   await lists(1);
   await scene.sees("Scheduled", scene.row("order-3"));
@@ -144,42 +131,27 @@ scenario("a dead job says why it failed, and is repaired and replayed", async (s
   ]);
 });
 
-scenario("dead jobs are replayed by cause, and by origin", async (scene) => {
-  const [first, second, ...others] = await Promise.all(
-    [500, 500, 410, 404].map((status) => scene.deadJob(status)),
-  );
-  scene.receiver.isMended = true;
-  await scene.signIn("dead");
-  const origin = scene.region(scene.receiver.url);
-  await scene.sees("4 dead jobs", origin);
+scenario("a job's times and a pending cancel are told as they are", async (scene) => {
+  const { url } = scene.receiver;
+  const [retrying, cancelled, awaited] = await Promise.all([
+    scene.job({ url: `${url}/500`, delay: 0, key: "retrying", retry: { initial_delay: "1h" } }),
+    scene.job({ delay: "5h", key: "called-off" }),
+    scene.job({ url: `${url}/202`, delay: 0, key: "export", ack_within: "1h" }),
+  ]);
+  await scene.reaches(retrying.id, "retrying");
+  await scene.api("PATCH", `/v1/jobs/${retrying.id}`, { delay: "83m" });
+  await scene.api("DELETE", `/v1/jobs/${cancelled.id}`);
+  await scene.until(`/v1/jobs/${awaited.id}`, (job) => job.ack_deadline);
 
-  await scene.press("Replay", origin.getByRole("listitem").filter({ hasText: "500 Internal" }));
-  await scene.sees("Replay 2 jobs?");
-  await scene.confirm("Replay");
-  await scene.sees("Replayed 2 jobs");
-  await Promise.all([first, second].map(({ id }) => scene.reaches(id, "delivered")));
-  await scene.sees("2 dead jobs", origin);
+  await scene.signIn("jobs");
+  await scene.sees("Awaits report", scene.row("export"));
+  assert.match(await scene.row("called-off").textContent(), /Ended (now|\d+ s ago)/);
+  await scene.open(`jobs/${retrying.id}`);
+  await scene.sees(/due at .*\d\d:\d\d:\d\d \(in 1 h 2[23] min\)/, scene.region("Summary"));
+  await scene.open(`jobs/${awaited.id}`);
+  await scene.sees(/has until .* to report/, scene.region("Summary"));
 
-  await scene.press("Replay all");
-  await scene.page.getByLabel("Send them").selectOption("Over an hour");
-  await scene.confirm("Replay");
-  await scene.sees("No dead jobs");
-  const replayed = await Promise.all(others.map(({ id }) => scene.api("GET", `/v1/jobs/${id}`)));
-  assert(replayed.some((job) => Date.parse(job.next_attempt_at) > Date.now() + 600_000));
-});
-
-scenario("replaying an origin goes beyond the 1,000 jobs that are shown", async (scene) => {
-  // These die unsent, and the paused flow then keeps them from being sent after the replay.
-  const stale = { url: scene.receiver.url, run_at: "2020-01-01T00:00:00Z", max_lateness: "1h" };
-  await scene.api("POST", "/v1/jobs/batch", { jobs: Array(1000).fill(stale) });
-  await scene.api("POST", "/v1/jobs", stale);
-  await scene.until("/v1/stats", ({ counts }) => counts.dead === 1001);
-  await scene.api("PUT", "/v1/flows/held", { origin: scene.receiver.url, paused: true });
-
-  await scene.signIn("dead");
-  await scene.sees("These are the newest 1,000");
-  await scene.press("Replay all");
-  await scene.confirm("Replay");
-  await scene.sees("Replayed 1,001 jobs");
-  assert.equal((await scene.api("GET", "/v1/stats")).counts.scheduled, 1001);
+  await scene.press("Cancel job");
+  await scene.confirm("Cancel job");
+  await scene.sees("Cancelled, and this attempt is the last", scene.region("Summary"));
 });

@@ -1,4 +1,4 @@
-// The overview, schedules and flows, and what holds for every page.
+// The overview, and what holds for every page.
 
 import assert from "node:assert/strict";
 import { scenario } from "./scene.js";
@@ -22,66 +22,6 @@ scenario("the overview counts jobs, and its charts read out by keyboard", async 
   await scene.sees("Over 1 h");
   await scene.follow("6h");
   await scene.sees("2 jobs in the next 6 hours");
-});
-
-scenario("a schedule is created, run, paused and deleted", async (scene) => {
-  const create = async () => {
-    await scene.press("New schedule");
-    await scene.fill({ Name: "report", URL: scene.receiver.url, Expression: "0 6 29 2 *" });
-    await scene.confirm("Create schedule");
-  };
-  await scene.signIn("schedules");
-  await create();
-  const card = scene.region("report");
-  await scene.sees(/At 06:00.*Asia\//, card);
-  assert.equal(await card.getByText(/^29 Feb \d+, 06:00:00$/).count(), 5);
-  await create();
-  await scene.sees("Is in use");
-  await scene.confirm("Back");
-
-  await scene.press("Pause");
-  await scene.sees("Schedule paused");
-  assert.equal((await scene.api("GET", "/v1/schedules/report")).paused, true);
-  await scene.press("Run now");
-  await scene.sees("A job is on its way");
-  await scene.follow("List jobs");
-  await scene.sees(scene.receiver.url, scene.page.getByRole("table"));
-
-  await scene.open("schedules");
-  await scene.press("Delete");
-  await scene.confirm("Delete");
-  await scene.sees("No schedules yet");
-});
-
-scenario("a paused flow holds its jobs and keeps its limits", async (scene) => {
-  await scene.signIn("flows");
-  await scene.press("New flow");
-  await scene.fill({
-    Name: "mailer",
-    "Attempts a second": "2.5",
-    "Attempts at a time": "3",
-    Origin: scene.receiver.url,
-  });
-  await scene.confirm("Create flow");
-  await scene.press("Pause");
-  await scene.sees("Flow paused");
-  const { id } = await scene.job({ delay: 0 });
-  const { paused, rate_per_second, concurrency, origin } = await scene.api(
-    "GET",
-    "/v1/flows/mailer",
-  );
-  assert.deepEqual(
-    [paused, rate_per_second, concurrency, origin],
-    [true, 2.5, 3, scene.receiver.url],
-  );
-
-  await scene.press("Edit");
-  await scene.fill({ "Attempts a second": "" });
-  await scene.confirm("Save");
-  await scene.sees(/^3 at a time$/);
-  assert.deepEqual(scene.receiver.requests, []);
-  await scene.press("Resume");
-  await scene.reaches(id, "delivered");
 });
 
 scenario("a page says when it is loading, has failed or is out of date", async (scene) => {
@@ -120,6 +60,10 @@ scenario(
       every: "1h",
       tags: [MARKUP],
     });
+    await scene.api("PUT", `/v1/destinations/${name}`, {
+      url: receiver.url,
+      headers: { "x-note": MARKUP },
+    });
     await scene.api("POST", "/v1/api-keys", { name: MARKUP });
     const fields = { key: MARKUP, tags: [MARKUP], flow: MARKUP, headers: { "x-note": MARKUP } };
     const dead = await scene.deadJob(500, { ...fields, body: MARKUP });
@@ -131,7 +75,12 @@ scenario(
       `jobs?flow=${name}`,
       `jobs/${json.id}`,
       "schedules",
+      `schedules/${name}`,
       "flows",
+      `flows/${name}`,
+      "destinations",
+      `destinations/${name}`,
+      "audit",
       "keys",
       `jobs/${dead.id}`,
     ];
@@ -154,11 +103,12 @@ scenario(
 scenario(
   "both pages come with a policy that allows nothing inline or foreign",
   async ({ page }) => {
-    for (const path of ["/ui/", "/docs/"]) {
+    for (const path of ["ui/", "docs/"]) {
       const policy = (await page.goto(path)).headers()["content-security-policy"];
       assert.match(policy, /default-src 'none'.*frame-ancestors 'none'.*require-trusted-types-for/);
       assert.doesNotMatch(policy, /unsafe|\*|:/);
       await page.getByRole("heading", { level: 1 }).waitFor();
     }
   },
+  { onCluster: true },
 );

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { after, test } from "node:test";
+import { after, before, describe, test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
@@ -13,49 +13,84 @@ const { CHROMIUM, DUEHOOK_URL, DUEHOOK_ADMIN_TOKEN } = process.env;
 assert(CHROMIUM && DUEHOOK_URL && DUEHOOK_ADMIN_TOKEN, "run these tests with scripts/check-ui");
 
 const PATIENCE_MS = 30_000;
+/** Much of a scenario is waiting for a page's next refresh. */
+const AT_ONCE = 3;
 /** Chromium logs each refused API call, and tests cause those on purpose. */
 const REFUSED_CALL = /^Failed to load resource/;
+const BROWSER_FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
-const browser = await chromium.launch({
-  executablePath: CHROMIUM,
-  args: [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-  ],
-});
-after(() => browser.close());
+/** @typedef {(scene: Scene) => Promise<void>} Play */
+/** @typedef {import("playwright-core").BrowserContextOptions & { onCluster?: boolean }} Options */
+/** @typedef {{ name: string, play: Play, options: Options }} Scenario */
 
-export function scenario(name, play, browserOptions = {}) {
-  test(name, async (t) => {
-    const receiver = await Receiver.start();
-    const context = await browser.newContext({
-      baseURL: DUEHOOK_URL,
-      locale: "en-GB",
-      timezoneId: "Asia/Kolkata",
-      ...browserOptions,
+/** @type {Scenario[]} */
+export const scenarios = [];
+
+/**
+ * @param {string} name
+ * @param {Play} play
+ * @param {Options} options With `onCluster`, it is played there too.
+ */
+export function scenario(name, play, options = {}) {
+  scenarios.push({ name, play, options });
+}
+
+/**
+ * @param {string} title
+ * @param {Scenario[]} chosen
+ * @param {{ url: string, flags?: string[] }} site Where the browser finds duehook.
+ */
+export function playAll(title, chosen, { url, flags = [] }) {
+  describe(title, { concurrency: AT_ONCE }, () => {
+    let browser;
+    before(async () => {
+      browser = await chromium.launch({
+        executablePath: CHROMIUM,
+        args: [...BROWSER_FLAGS, ...flags],
+      });
     });
-    t.after(() => context.close().finally(() => receiver.stop()));
-    context.setDefaultTimeout(PATIENCE_MS);
-
-    const page = await context.newPage();
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => {
-      const isExpected =
-        REFUSED_CALL.test(message.text()) && message.location().url.includes("/v1/");
-      if (message.type() === "error" && !isExpected) faults.push(message.text());
-    });
-    page.on("request", (request) => {
-      if (!request.url().startsWith(DUEHOOK_URL)) faults.push(`requested ${request.url()}`);
-    });
-
-    const tenant = await call(DUEHOOK_ADMIN_TOKEN, "POST", "/v1/admin/tenants", { name: "shop" });
-    await play(new Scene(page, receiver, tenant));
-    assert.deepEqual(faults, []);
+    after(() => browser.close());
+    for (const each of chosen) test(each.name, (t) => perform(t, each, browser, `${url}/`));
   });
+}
+
+/**
+ * @param {import("node:test").TestContext} t
+ * @param {Scenario} scenario
+ * @param {import("playwright-core").Browser} browser
+ * @param {string} baseURL
+ */
+async function perform(t, { play, options }, browser, baseURL) {
+  const receiver = await Receiver.start();
+  const context = await browser.newContext({
+    baseURL,
+    locale: "en-GB",
+    timezoneId: "Asia/Kolkata",
+    ...options,
+  });
+  t.after(() => context.close().finally(() => receiver.stop()));
+  context.setDefaultTimeout(PATIENCE_MS);
+
+  const faults = [];
+  context.on("weberror", (fault) => faults.push(fault.error().message));
+  context.on("console", (message) => {
+    const isExpected =
+      REFUSED_CALL.test(message.text()) && /\/(v1\/|readyz)/.test(message.location().url);
+    if (message.type() === "error" && !isExpected) faults.push(message.text());
+  });
+  context.on("request", (request) => {
+    if (!request.url().startsWith(baseURL)) faults.push(`requested ${request.url()}`);
+  });
+
+  const tenant = await call(DUEHOOK_ADMIN_TOKEN, "POST", "/v1/admin/tenants", { name: "shop" });
+  await play(new Scene(await context.newPage(), receiver, tenant));
+  assert.deepEqual(faults, []);
 }
 
 class Scene {
@@ -65,6 +100,30 @@ class Scene {
 
   api(method, path, body) {
     return call(this.tenant.api_key, method, path, body);
+  }
+
+  admin(method, path, body) {
+    return call(DUEHOOK_ADMIN_TOKEN, method, path, body);
+  }
+
+  /** The same scene in a second tab. */
+  async otherTab() {
+    return new Scene(await this.page.context().newPage(), this.receiver, this.tenant);
+  }
+
+  /** Jobs that die unsent, which is quick. */
+  async staleJobs(count, fields) {
+    const { counts } = await this.api("GET", "/v1/stats");
+    const stale = {
+      url: this.receiver.url,
+      run_at: "2020-01-01T00:00:00Z",
+      max_lateness: "1h",
+      ...fields,
+    };
+    for (let left = count; left > 0; left -= 1000) {
+      await this.api("POST", "/v1/jobs/batch", { jobs: Array(Math.min(left, 1000)).fill(stale) });
+    }
+    await this.until("/v1/stats", (stats) => stats.counts.dead === counts.dead + count);
   }
 
   /** A job that is due in an hour, unless `fields` say otherwise. */
@@ -92,10 +151,14 @@ class Scene {
   }
 
   async signIn(route = "", key = this.tenant.api_key) {
-    await this.page.goto(`/ui#/${route}`);
-    await this.fill({ "API key": key });
+    await this.page.goto(`ui#/${route}`);
+    await this.fill({ "API key or admin token": key });
     await this.press("Sign in");
     await this.page.getByRole("navigation", { name: "Sections" }).waitFor();
+  }
+
+  signInAsOperator(route = "") {
+    return this.signIn(route, DUEHOOK_ADMIN_TOKEN);
   }
 
   /** Opens a page of the dashboard, and waits for its data. */
@@ -112,6 +175,19 @@ class Scene {
     for (const [label, value] of Object.entries(fields)) {
       await this.page.getByLabel(label, { exact: true }).fill(value);
     }
+  }
+
+  choose(label, option) {
+    return this.page.getByRole("combobox", { name: label, exact: true }).selectOption(option);
+  }
+
+  /** The secrets that a dialog shows, which it then closes. */
+  async secrets(title) {
+    const dialog = this.page.getByRole("dialog", { name: title, exact: true });
+    await dialog.waitFor();
+    const secrets = await dialog.locator("pre").allTextContents();
+    await this.press("Done", dialog);
+    return secrets;
   }
 
   press(name, within = this.page) {
@@ -135,12 +211,12 @@ class Scene {
   }
 
   sees(text, within = this.page) {
-    return within.getByText(text).first().waitFor();
+    return within.getByText(text).filter({ visible: true }).first().waitFor();
   }
 }
 
 /** Answers with the status that the path names, such as `/500`, until it is mended. */
-class Receiver {
+export class Receiver {
   isMended = false;
   response = "out of stock";
   requests = [];
@@ -148,7 +224,11 @@ class Receiver {
   static async start() {
     const receiver = new Receiver();
     receiver.server = createServer(async (request, response) => {
-      receiver.requests.push({ headers: request.headers, body: await text(request) });
+      receiver.requests.push({
+        url: request.url,
+        headers: request.headers,
+        body: await text(request),
+      });
       response.statusCode = (!receiver.isMended && Number(request.url.slice(1))) || 200;
       response.end(receiver.response);
     });

@@ -33,18 +33,17 @@ scenario("a warning stays until it is dismissed, and on its schedule for good", 
 });
 
 scenario("jobs that a bulk answer names as skipped are listed, up to a bound", async (scene) => {
-  const { id } = await scene.deadJob(500);
-  // Only an update names the jobs that it skips, and no page makes one, so a replay's answer gets them.
-  await scene.page.route("**/v1/jobs/replay", async (route) => {
-    const response = await route.fetch();
-    const skipped = Array.from({ length: 23 }, (_, at) => ({ id, reason: `<b>reason ${at}` }));
-    await route.fulfill({ response, json: { ...(await response.json()), skipped } });
-  });
-  await scene.signIn("dead");
-  await scene.press("Replay all");
-  await scene.confirm("Replay");
+  await scene.api("PUT", "/v1/destinations/shop", { url: scene.receiver.url });
+  const jobs = Array(23).fill({ to: "shop", delay: "1h", tags: ["eu"] });
+  await Promise.all([scene.api("POST", "/v1/jobs/batch", { jobs }), scene.job({ tags: ["eu"] })]);
+  await scene.signIn("jobs?tag=eu");
+  await scene.press("Repair all");
+  await scene.fill({ "New origin": scene.receiver.url.replace("127.0.0.1", "localhost") });
+  await scene.confirm("Count the jobs");
+  await scene.sees("It will skip 23 other jobs");
+  await scene.confirm("Repair");
   const panel = scene.region("Warnings");
-  await scene.sees(`${id} was skipped. <b>reason 22`, panel);
+  await scene.sees(/job_\w+ was skipped. The job goes to a destination/, panel);
   await scene.sees("And 3 more.", panel);
-  assert.equal(await panel.locator(`a[href="#/jobs/${id}"]`).count(), 20);
+  assert.equal(await panel.locator('a[href^="#/jobs/job_"]').count(), 20);
 });

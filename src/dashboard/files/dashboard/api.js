@@ -5,17 +5,57 @@ import { warn } from "./warnings.js";
 
 const TIMEOUT_MS = 30_000;
 
+/** @type {Record<string, string>} By code, where the server's words are meant for a program's author. */
+const OWN_WORDS = {
+  idempotency_key_reused:
+    "An earlier press went through, with the values that the form had then. Close this, and look for its result.",
+  internal: "The server failed. Try again, and tell its operator if that goes on.",
+  precondition_failed:
+    "Someone else has changed or deleted this since you opened it, so nothing was saved. Open it again to see how it stands.",
+  rate_limited: "This tenant is over its limit of requests. Try again in a moment.",
+  unavailable: "The server cannot reach its database. Try again in a moment.",
+  wrong_state: "The job's state has changed, and no longer allows this.",
+};
+
 export class ApiError extends Error {
   /**
    * @param {string} detail
    * @param {number} status 0 if there was no answer.
    * @param {Api.FieldError[]} errors
    */
-  constructor(detail, status = 0, errors = []) {
+  constructor(detail, status = 0, errors = [], code = "") {
     super(detail);
     this.status = status;
     this.errors = errors;
+    this.code = code;
   }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ */
+export function isRefusal(error, code) {
+  return error instanceof ApiError && error.code === code;
+}
+
+/**
+ * For `catch`, where one refusal is an answer like any other.
+ * @template Value
+ * @param {string} code
+ * @param {Value} value
+ * @returns {(error: unknown) => Value}
+ */
+export function ifRefused(code, value) {
+  return (error) => {
+    if (isRefusal(error, code)) return value;
+    throw error;
+  };
+}
+
+/** Headers with which a write may be repeated after a lost answer, and is still made once. */
+export function onlyOnce() {
+  return { "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
 }
 
 /**
@@ -60,7 +100,7 @@ export async function firstFound(path, query) {
  */
 export async function send(method, path, body, headers) {
   const json = typeof body === "object" ? JSON.stringify(body) : body;
-  const text = await exchange(method, path, json, headers);
+  const { text } = await exchange(method, path, json, headers);
   const answer = text ? JSON.parse(text) : null;
   // A page repeats its reads, and shows their warnings beside what they are about.
   if (method !== "GET") warn(answer?.warnings);
@@ -68,13 +108,22 @@ export async function send(method, path, body, headers) {
 }
 
 /**
- * The answer as text.
+ * An answer as text, and the headers for a write that must find the thing unchanged.
+ * @param {string} path
+ */
+export async function read(path) {
+  const { text, headers } = await exchange("GET", path);
+  // A proxy that compresses the answer marks its tag as weak, and a weak tag matches nothing.
+  return { text, unchanged: { "if-match": headers.get("etag")?.replace(/^W\//, "") ?? "*" } };
+}
+
+/**
  * @param {string} method
  * @param {string} path
  * @param {string} [body]
  * @param {Record<string, string>} [headers]
  */
-export async function exchange(method, path, body, headers) {
+async function exchange(method, path, body, headers) {
   const { key } = session;
   let response, answer;
   try {
@@ -91,8 +140,8 @@ export async function exchange(method, path, body, headers) {
       "The server did not answer. Check your connection, and that duehook is running.",
     );
   }
-  if (response.ok) return answer;
-  if (response.status === 401 && key && key === session.key) {
+  if (response.ok) return { text: answer, headers: response.headers };
+  if (response.status === 401 && key && key === session.key && !headers?.authorization) {
     session.end("That key no longer works. Sign in with another.");
   }
   throw problem(response, answer);
@@ -106,8 +155,8 @@ function problem({ status, headers }, answer) {
   if (!headers.get("content-type")?.startsWith("application/problem+json")) {
     return new ApiError(`A proxy in front of duehook answered with HTTP ${status}.`, status);
   }
-  const { detail, errors } = JSON.parse(answer);
-  return new ApiError(detail, status, errors);
+  const { code, detail, errors } = JSON.parse(answer);
+  return new ApiError(OWN_WORDS[code] ?? detail, status, errors, code);
 }
 
 /**
@@ -117,18 +166,4 @@ function problem({ status, headers }, answer) {
  */
 export function path(parts, ...values) {
   return String.raw(parts, ...values.map(encodeURIComponent));
-}
-
-/**
- * A PUT replaces what has the name, which nobody means by "New".
- * @param {string} address
- */
-export async function refuseIfTaken(address) {
-  try {
-    await get(address);
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return;
-    throw error;
-  }
-  throw invalid("name", "is in use: choose another");
 }

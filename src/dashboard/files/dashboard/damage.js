@@ -8,7 +8,9 @@ import { badge, clipped } from "./widgets.js";
 
 const OR_RESTORE = "It also recovers if the operator restores it from a backup.";
 
-export const SCHEDULE_ADVICE = `This schedule cannot be read from the database, so it makes no jobs. Replace it through the API, or delete it and create it again. ${OR_RESTORE}`;
+export const SCHEDULE_ADVICE = `This schedule cannot be read from the database, so it makes no jobs. Delete it and create it again. ${OR_RESTORE}`;
+
+export const DESTINATION_ADVICE = `This destination cannot be read from the database, so its jobs wait. Edit it, and fill in all of it again. ${OR_RESTORE}`;
 
 /** @param {Api.Job} job */
 export function jobAdvice({ finished_at, key }) {
@@ -27,8 +29,9 @@ export function damagedBadge() {
  * @param {Api.Spec} spec
  * @param {string} [style]
  */
-export function urlOf({ url, damaged }, style) {
-  return clipped(damaged ? "The URL cannot be read" : url, style);
+export function urlOf({ url, to, path, damaged }, style) {
+  if (damaged) return clipped("The URL cannot be read", style);
+  return clipped(to ? `To ${to} ${path ?? ""}`.trim() : url, style);
 }
 
 /** Stands above every page, since no job of the tenant is sent while it shows. */
@@ -39,6 +42,7 @@ export const secretsNotice = h("section", {
 });
 
 export async function checkSecrets() {
+  if (!session.caller) return;
   /** @type {Api.Me | null} The page's own request reports a server that does not answer. */
   const me = await get("v1/me").catch(() => null);
   if (!me) return;

@@ -3,45 +3,72 @@
 import { fill, h } from "../shared/dom.js";
 import { ApiError } from "./api.js";
 import { readable } from "./format.js";
+import { trimLines, valuesOf } from "./values.js";
 import { messageOf } from "./widgets.js";
 
 /** @typedef {import("../shared/dom.js").Content} Content */
-/** @typedef {import("../shared/dom.js").Attributes} Attributes */
+/**
+ * Ends a submission with a warning, unless the user has read it and submitted the same values again.
+ * @typedef {(warning: string) => void} Beware
+ */
 
-let fieldsMade = 0;
+class Caution extends Error {}
 
 /**
  * @param {Content} fields
- * @param {Content} buttons
- * @param {(values: Record<string, string>) => Promise<void>} submit
+ * @param {HTMLElement[]} buttons The last one submits.
+ * @param {(values: import("./values.js").Values, beware: Beware) => Promise<void>} submit
  */
 export function form(fields, buttons, submit) {
-  const alert = h("p", { class: "notice dead", role: "alert", hidden: true });
+  const alert = h("p", { role: "alert", hidden: true });
   const element = h("form", "form", fields, alert, h("div", "actions", buttons));
+  const proceed = buttons[buttons.length - 1];
+  const label = proceed.textContent;
+  /** @type {Set<string>} */
+  const warned = new Set();
+
+  /** @type {Beware} */
+  function beware(warning) {
+    if (warned.has(warning)) return;
+    warned.add(warning);
+    throw new Caution(warning);
+  }
+
+  /** @param {unknown} error */
+  function show(error) {
+    const isCaution = error instanceof Caution;
+    if (isCaution) proceed.textContent = `${label} anyway`;
+    alert.className = `notice ${isCaution ? "retrying" : "dead"}`;
+    alert.hidden = markRefused(element, error instanceof ApiError ? error.errors : []);
+    fill(alert, messageOf(error));
+    alert.scrollIntoView({ block: "nearest" });
+  }
+
+  element.addEventListener("input", () => {
+    if (warned.size > 0) alert.hidden = true;
+    warned.clear();
+    proceed.textContent = label;
+  });
+  element.addEventListener(
+    "invalid",
+    ({ target }) => unfold(/** @type {Element} */ (target)),
+    true,
+  );
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (element.ariaBusy) return;
+    trimLines(element);
+    if (element.ariaBusy || !element.reportValidity()) return;
     element.ariaBusy = "true";
     alert.hidden = true;
     try {
       markRefused(element, []);
-      await submit(valuesOf(element));
+      await submit(valuesOf(element), beware);
     } catch (error) {
-      alert.hidden = markRefused(element, error instanceof ApiError ? error.errors : []);
-      fill(alert, messageOf(error));
+      show(error);
     }
     element.ariaBusy = null;
   });
   return element;
-}
-
-/**
- * The fields that are filled in.
- * @param {HTMLFormElement} element
- */
-export function valuesOf(element) {
-  const filled = [...new FormData(element)].filter(([, value]) => value !== "");
-  return Object.fromEntries(filled.map(([name, value]) => [name, String(value)]));
 }
 
 /**
@@ -52,14 +79,17 @@ export function valuesOf(element) {
 function markRefused(element, errors) {
   let isMarked = false;
   for (const field of element.querySelectorAll(".field")) {
-    const [control, message] = [field.querySelector("[name]"), field.querySelector(".error")];
+    const [control, message] = [
+      field.querySelector("[name]:enabled"),
+      field.querySelector(".error"),
+    ];
     if (!(control instanceof HTMLElement) || !message) continue;
-    const name = control.getAttribute("name");
-    const error = errors.find(({ pointer }) => pointer.split("/")[1] === name);
+    const own = `/${control.getAttribute("name")}/`;
+    const error = errors.find(({ pointer }) => `${pointer}/`.startsWith(own));
     control.ariaInvalid = error ? "true" : null;
     fill(message, error && readable(error.detail));
     if (error && !isMarked) {
-      field.closest("details")?.setAttribute("open", "");
+      unfold(control);
       control.focus();
       isMarked = true;
     }
@@ -67,67 +97,7 @@ function markRefused(element, errors) {
   return isMarked;
 }
 
-/**
- * @param {string} label
- * @param {HTMLElement} control
- * @param {string} [hint]
- */
-export function field(label, control, hint) {
-  control.id = `field-${++fieldsMade}`;
-  const notes = h(
-    "div",
-    { id: `${control.id}-notes` },
-    h("p", "error"),
-    hint && h("p", "hint", hint),
-  );
-  control.setAttribute("aria-describedby", notes.id);
-  return h("div", "field", h("label", { for: control.id }, label), control, notes);
-}
-
-const AS_TYPED = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
-
-/**
- * @param {string} name
- * @param {Attributes} [attributes]
- */
-export function input(name, attributes) {
-  return h("input", { name, ...AS_TYPED, ...attributes });
-}
-
-/**
- * @param {string} name
- * @param {Attributes} [attributes]
- */
-export function textarea(name, attributes) {
-  return h("textarea", { name, rows: 4, ...AS_TYPED, ...attributes });
-}
-
-/**
- * @param {string} name
- * @param {[value: string, label: string][]} options
- */
-export function select(name, options) {
-  return h(
-    "select",
-    { name },
-    options.map(([value, label]) => new Option(label, value)),
-  );
-}
-
-/**
- * A choice beside the fields that belong to it. The others are off the page, and so are not sent.
- * @param {string} label
- * @param {Record<string, Content>} alternatives
- */
-export function choice(label, alternatives) {
-  const chooser = h(
-    "select",
-    {},
-    Object.keys(alternatives).map((name) => new Option(name)),
-  );
-  const chosen = h("div", "field-row");
-  const show = () => fill(chosen, alternatives[chooser.value]);
-  chooser.addEventListener("change", show);
-  show();
-  return h("div", "field-row lead", field(label, chooser), chosen);
+/** @param {Element} control */
+function unfold(control) {
+  control.closest("details")?.setAttribute("open", "");
 }

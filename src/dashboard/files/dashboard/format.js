@@ -8,7 +8,13 @@ const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
   dateStyle: "medium",
   timeStyle: "medium",
 });
+const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, {
+  dateStyle: "medium",
+  timeStyle: "short",
+});
 const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+/** @type {Intl.DateTimeFormatOptions} */
+const WITH_WEEKDAY = { weekday: "short", day: "numeric", month: "short", year: "numeric" };
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 /** @type {[string, number][]} */
@@ -81,7 +87,7 @@ export function duration(ms) {
 }
 
 /**
- * "in 5 min" or "2 h ago", kept current by {@link keepTimesFresh}.
+ * "in 5 min" or "1 h 23 min ago", kept current by {@link keepTimesFresh}.
  * @param {string} instant
  */
 export function relativeTime(instant) {
@@ -92,6 +98,34 @@ export function relativeTime(instant) {
 /** @param {string} instant */
 export function absoluteTime(instant) {
   return h("time", { datetime: instant, title: instant }, dateAndTime(instant));
+}
+
+/** @param {string} instant */
+export function shortTime(instant) {
+  return h("time", { datetime: instant, title: instant }, DAY_AND_TIME.format(new Date(instant)));
+}
+
+/** @param {string} instant */
+export function bothTimes(instant) {
+  return h("span", {}, absoluteTime(instant), " (", relativeTime(instant), ")");
+}
+
+/**
+ * With its weekday, as a clock in `timeZone` shows it. The server may know zones that the browser
+ * does not, and the time is then given in UTC.
+ * @param {string} instant
+ * @param {string} timeZone
+ */
+export function zonedTime(instant, timeZone) {
+  const date = new Date(instant);
+  let text = date.toUTCString();
+  try {
+    const day = date.toLocaleDateString(undefined, { timeZone, ...WITH_WEEKDAY });
+    text = `${day}, ${date.toLocaleTimeString(undefined, { timeZone })}`;
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
+  return h("time", { datetime: instant, title: instant }, text);
 }
 
 export function keepTimesFresh() {
@@ -106,10 +140,23 @@ export function keepTimesFresh() {
 /** @param {string} instant */
 function fromNow(instant) {
   const ahead = Date.parse(instant) - Date.now();
-  const unit = UNITS.find(([, size]) => Math.abs(ahead) >= size);
-  if (!unit) return "now";
-  const span = `${count(Math.round(Math.abs(ahead) / unit[1]))} ${unit[0]}`;
+  if (Math.abs(ahead) < 1000) return "now";
+  const span = roughly(Math.abs(ahead));
   return ahead > 0 ? `in ${span}` : `${span} ago`;
+}
+
+/**
+ * A few hours or days come with the next smaller unit, since rounding would mislead.
+ * @param {number} ms At least a second.
+ */
+function roughly(ms) {
+  const at = UNITS.findIndex(([, size]) => ms >= size);
+  const [unit, size] = UNITS[at];
+  if (size < 3_600_000 || ms >= 10 * size) return `${count(Math.round(ms / size))} ${unit}`;
+  const [smallUnit, smallSize] = UNITS[at + 1];
+  const rounded = Math.round(ms / smallSize) * smallSize;
+  const rest = (rounded % size) / smallSize;
+  return `${Math.floor(rounded / size)} ${unit}${rest ? ` ${rest} ${smallUnit}` : ""}`;
 }
 
 /**
@@ -118,9 +165,9 @@ function fromNow(instant) {
  * @param {string | null} error
  */
 export function outcome(status, error) {
-  return status === null
-    ? capitalised(error ?? "")
-    : `${status} ${STATUS_NAMES[status] ?? ""}`.trim();
+  const answer = status !== null && `${status} ${STATUS_NAMES[status] ?? ""}`.trim();
+  const failure = error === "ack_timeout" ? "no report came in time" : error;
+  return capitalised([answer, failure].filter(Boolean).join(", then "));
 }
 
 /**

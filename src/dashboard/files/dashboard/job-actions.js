@@ -1,13 +1,16 @@
 // What can be done to one job.
 
 import { icon } from "../shared/icons.js";
-import { action, ask } from "./actions.js";
-import { path, send } from "./api.js";
-import { choice, field, input } from "./form.js";
+import { action } from "./actions.js";
+import { invalid, isRefusal, onlyOnce, path, send } from "./api.js";
+import { bulkButton } from "./bulk.js";
+import { ask } from "./dialog.js";
+import { choice, field, input, timeInput, urlInput } from "./fields.js";
 import { ZONE } from "./format.js";
-import { destinationFields, optionalFields, payloadField, requestBody } from "./request-form.js";
-import { href } from "./route.js";
-import { toast } from "./toast.js";
+import { optionalFields, payloadFields, requestBody, targetFields } from "./request-form.js";
+import { linkTo } from "./route.js";
+
+/** @typedef {import("./form.js").Beware} Beware */
 
 export function newJobButton() {
   return action([icon("plus"), "New job"], askToCreate, { style: "primary" });
@@ -19,45 +22,84 @@ export function newJobButton() {
  */
 export function jobActions(job) {
   const address = path`v1/jobs/${job.id}`;
-  const edit = action("Change URL", () => askForUrl(address, job.url));
+  const edit = !job.to && action("Change URL", () => askForUrl(job));
+  const repair = bulkButton("update", { ids: [job.id] }, { style: "" });
   const move = action("Move", () => askToMove(address));
   const cancel = action("Cancel job", () => askToCancel(address), { style: "caution" });
-  if (job.damaged) return job.finished_at ? [] : [cancel];
-  const primary = { style: "primary" };
+  const purge = purgeButton(job.id, "");
+  if (job.damaged) return [job.finished_at ? purge : cancel];
   const runNow = () => send("PATCH", address, { delay: 0 }).then(() => "The job is due now");
-  const replay = () =>
-    send("POST", `${address}/replay`).then(() => "The job will be tried again now");
   return {
-    scheduled: [cancel, edit, move, action("Run now", runNow, primary)],
-    retrying: [cancel, edit, move, action("Retry now", replay, primary)],
-    running: [cancel],
-    dead: [edit, action([icon("retry"), "Replay"], replay, primary)],
-    delivered: [],
-    cancelled: [],
+    scheduled: [cancel, edit, move, action("Run now", runNow, { style: "primary" })],
+    retrying: [cancel, edit, move, replayButton(job.id, "primary", "Retry now")],
+    running: job.cancelling ? [] : [cancel],
+    dead: [purge, repair, edit, replayButton(job.id, "primary")],
+    delivered: [purge],
+    cancelled: [purge],
   }[job.state];
 }
 
+/**
+ * @param {string} id
+ * @param {string} style
+ */
+export function replayButton(id, style, label = "Replay") {
+  const replay = () =>
+    send("POST", path`v1/jobs/${id}/replay`).then(() => "The job will be tried again now");
+  return action([icon("retry"), label], replay, { style, id: `replay ${id}` });
+}
+
+/**
+ * @param {string} id
+ * @param {string} size
+ */
+export function purgeButton(id, size) {
+  const open = () =>
+    ask({
+      title: "Purge this job?",
+      intro: "It is erased with its payload and history. This cannot be undone.",
+      confirm: "Purge",
+      isDestructive: true,
+      async submit() {
+        await send("POST", "v1/jobs/purge", { ids: [id] });
+        if (location.hash === linkTo("jobs", id)) location.hash = linkTo("jobs");
+        return "Job purged";
+      },
+    });
+  return action("Purge", open, { style: `${size} caution`, id: `purge ${id}` });
+}
+
 function askToCreate() {
-  // One key for the dialog, so that pressing again after a lost answer makes no second job.
-  const once = { "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const once = onlyOnce();
   ask({
     title: "New job",
     fields: [
-      destinationFields(),
+      targetFields(),
       choice("When", { ...timeFields(), Now: null }),
-      payloadField(),
+      payloadFields(),
       field(
         "Key",
         input("key", { placeholder: "order-42" }),
-        "Optional. It replaces a live job with the same key.",
+        "Optional. Your own name for the job.",
       ),
       optionalFields(),
     ],
     confirm: "Create job",
-    async submit(values) {
-      const job = await send("POST", "v1/jobs", requestBody(withZone(values)), once);
-      location.hash = href(`jobs/${job.id}`);
-      toast("Job created");
+    async submit(values, { beware }) {
+      const body = requestBody(values);
+      bewareOfPast(values.run_at, beware);
+      const ifFree = values.key ? { "if-none-match": "*" } : undefined;
+      let message = "Job created";
+      const job = await send("POST", "v1/jobs", body, { ...once, ...ifFree }).catch((error) => {
+        if (!isRefusal(error, "precondition_failed")) throw error;
+        beware(
+          `An unfinished job has the key “${values.key}”. This one would replace it for good.`,
+        );
+        message = "Job replaced";
+        return send("POST", "v1/jobs", body, once);
+      });
+      location.hash = linkTo("jobs", job.id);
+      return message;
     },
   });
 }
@@ -68,22 +110,61 @@ function askToMove(address) {
     title: "Move this job",
     fields: choice("When", timeFields()),
     confirm: "Move job",
-    submit: (values) => send("PATCH", address, withZone(values)).then(() => "Job moved"),
+    async submit(values, { beware }) {
+      bewareOfPast(values.run_at, beware);
+      await send("PATCH", address, values);
+      return "Job moved";
+    },
+  });
+}
+
+/** @param {Api.Job} job */
+function askForUrl({ id, url: stored }) {
+  const old = URL.parse(stored);
+  ask({
+    title: "Change the URL",
+    intro: "Later attempts go to the new URL. The payload and the history stay.",
+    fields: field(
+      "URL",
+      urlInput("url", { required: true }),
+      old?.username &&
+        "REDACTED stands for the user and password. It keeps them if you change only the origin.",
+    ),
+    values: { url: stored },
+    confirm: "Save",
+    async submit({ url }, { beware }) {
+      const next = URL.parse(url);
+      if (old?.username && next?.username === old.username)
+        return moveOrigin(id, old, next, beware);
+      if (old?.username && next && !next.username) {
+        beware("The old URL has a user and password, and this one has none. They would be lost.");
+      }
+      await send("PATCH", path`v1/jobs/${id}`, { url });
+      return "URL changed";
+    },
   });
 }
 
 /**
- * @param {string} address
- * @param {string} url
+ * Only a change of origin keeps credentials that the page cannot read.
+ * @param {string} id
+ * @param {URL} old
+ * @param {URL} next
+ * @param {Beware} beware
  */
-function askForUrl(address, url) {
-  ask({
-    title: "Change the URL",
-    intro: "Later attempts go to the new URL. The payload and the history stay.",
-    fields: field("URL", input("url", { required: true, inputmode: "url", value: url })),
-    confirm: "Save",
-    submit: (values) => send("PATCH", address, values).then(() => "URL changed"),
+async function moveOrigin(id, old, next, beware) {
+  if (old.pathname + old.search !== next.pathname + next.search) {
+    throw invalid("url", "to change the path, type user:password again in place of REDACTED");
+  }
+  if (next.origin === old.origin) return "The URL is as it was";
+  beware(`The stored user and password would be sent to ${next.origin}.`);
+  /** @type {Api.BulkResult} */
+  const { count } = await send("POST", "v1/jobs/update", {
+    ids: [id],
+    set: { origin: next.origin },
   });
+  if (count === 0) throw new Error("The job has changed meanwhile, and its URL was left alone.");
+  return "URL changed";
 }
 
 /** @param {string} address */
@@ -104,17 +185,18 @@ function askToCancel(address) {
 
 function timeFields() {
   const delay = input("delay", { required: true, placeholder: "30m" });
-  const time = input("run_at", { required: true, type: "datetime-local", step: 1 });
   return {
     "After a delay": field("Delay", delay, "From now, such as 90s, 1h30m or 2 days."),
-    "At a time": field("Time", time, `In ${ZONE}.`),
+    "At a time": field("Time", timeInput("run_at", { required: true }), `In ${ZONE}.`),
   };
 }
 
 /**
- * A time field has no zone, and means the browser's.
- * @param {Record<string, string>} values
+ * @param {string | null} instant
+ * @param {Beware} beware
  */
-function withZone(values) {
-  return values.run_at ? { ...values, run_at: new Date(values.run_at).toISOString() } : values;
+function bewareOfPast(instant, beware) {
+  if (instant && Date.parse(instant) <= Date.now()) {
+    beware("That time has passed, so the job would be sent at once.");
+  }
 }

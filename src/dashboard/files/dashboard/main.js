@@ -2,35 +2,19 @@
 
 import { brand, fill, h, skipLink } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
-import { ApiError, get } from "./api.js";
+import { ignoreRepeatedPresses } from "./actions.js";
+import { isRefusal } from "./api.js";
 import { checkSecrets, secretsNotice } from "./damage.js";
+import { closeDialogs } from "./dialog.js";
 import { keepTimesFresh } from "./format.js";
-import { deadPage } from "./pages/dead.js";
-import { flowsPage } from "./pages/flows.js";
-import { jobPage } from "./pages/job.js";
-import { jobsPage } from "./pages/jobs.js";
-import { keysPage } from "./pages/keys.js";
-import { overviewPage } from "./pages/overview.js";
-import { schedulesPage } from "./pages/schedules.js";
+import { identify } from "./identity.js";
 import { signInPage } from "./pages/sign-in.js";
 import { currentRoute, keepingFocus } from "./route.js";
+import { OPERATOR_SECTIONS, TENANT_SECTIONS } from "./sections.js";
 import { session } from "./session.js";
 import { toasts } from "./toast.js";
 import { dismissWarnings, warnings } from "./warnings.js";
-import { emptyState, failure, pageHeader } from "./widgets.js";
-
-/**
- * @typedef {(query: URLSearchParams) => import("../shared/dom.js").Content} Page
- * @type {{ path: string, label: string, symbol: import("../shared/icons.js").IconName, page: Page }[]}
- */
-const SECTIONS = [
-  { path: "", label: "Overview", symbol: "chart", page: overviewPage },
-  { path: "jobs", label: "Jobs", symbol: "list", page: jobsPage },
-  { path: "dead", label: "Dead jobs", symbol: "alert", page: deadPage },
-  { path: "schedules", label: "Schedules", symbol: "calendar", page: schedulesPage },
-  { path: "flows", label: "Flows", symbol: "sliders", page: flowsPage },
-  { path: "keys", label: "Keys", symbol: "key", page: keysPage },
-];
+import { emptyState, failure, messageOf, pageHeader } from "./widgets.js";
 
 const SCOPES = { read: "Read-only key", write: "Write key", manage: "Manage key" };
 
@@ -40,15 +24,19 @@ const nav = h("nav", { "aria-label": "Sections" });
 addEventListener("hashchange", showPage);
 session.onEnd = showSignIn;
 keepTimesFresh();
+ignoreRepeatedPresses();
 await start();
 
 async function start() {
   if (!session.key) return showSignIn();
   try {
-    session.me = await get("v1/me");
+    const me = await identify(session.key);
+    if (!session.key) return;
+    if (!me) return session.end("That key no longer works. Sign in with another.");
+    session.me = me;
     showShell();
   } catch (error) {
-    if (error instanceof ApiError && error.status === 403) session.end(error.message);
+    if (isRefusal(error, "tenant_suspended")) session.end(messageOf(error));
     else if (session.key) fill(document.body, h("main", "centred", failure(error, start)));
   }
 }
@@ -56,26 +44,29 @@ async function start() {
 /** @param {string} [notice] */
 function showSignIn(notice) {
   document.title = "Sign in · duehook";
-  dismissWarnings();
+  closeDialogs();
   secretsNotice.hidden = true;
   fill(document.body, signInPage(showShell, notice));
   document.querySelector("input")?.focus();
 }
 
 function showShell() {
-  if (!session.me) return;
-  const { tenant, scope } = session.me;
+  const { caller } = session;
+  const [name, role] = caller
+    ? [caller.tenant.name, SCOPES[caller.scope]]
+    : ["Operator", "Admin token"];
+  dismissWarnings();
   const account = h(
     "div",
     "account",
-    h("div", {}, h("strong", "clip", tenant.name), h("span", "muted", SCOPES[scope])),
+    h("div", {}, h("strong", "clip", name), h("span", "muted", role)),
     h(
       "button",
       {
         class: "button quiet",
         "aria-label": "Sign out",
         title: "Sign out",
-        onclick: () => session.end(),
+        onclick: () => session.signOut(),
       },
       icon("leave"),
     ),
@@ -94,8 +85,10 @@ function showShell() {
 function showPage() {
   if (!session.me) return;
   const { section, id, query } = currentRoute();
-  const links = SECTIONS.map(({ path, label, symbol }) => {
-    const current = path === section && "page";
+  const sections = session.caller ? TENANT_SECTIONS : OPERATOR_SECTIONS;
+  const shown = section ? sections.find(({ path }) => path === section) : sections[0];
+  const links = sections.map(({ path, label, symbol }) => {
+    const current = path === shown?.path && "page";
     return h(
       "a",
       { class: "nav-link", href: `#/${path}`, "aria-current": current },
@@ -104,10 +97,12 @@ function showPage() {
     );
   });
   fill(nav, links);
+  // On a phone the links scroll sideways.
+  const { offsetLeft = 0, offsetWidth = 0 } = links.find((link) => link.ariaCurrent) ?? {};
+  nav.scrollLeft = offsetLeft - (nav.clientWidth - offsetWidth) / 2;
 
-  const page = SECTIONS.find(({ path }) => path === section)?.page ?? notFoundPage;
-  document.querySelector("dialog")?.close();
-  const content = section === "jobs" && id ? jobPage(id) : page(query);
+  closeDialogs();
+  const content = id && shown?.item ? shown.item(id) : (shown?.page ?? notFoundPage)(query);
   keepingFocus(main, () => fill(main, secretsNotice, warnings, content));
   checkSecrets();
   if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
@@ -115,7 +110,7 @@ function showPage() {
 }
 
 function notFoundPage() {
-  const home = h("a", { class: "button", href: "#/" }, "Go to the overview");
+  const home = h("a", { class: "button", href: "#/" }, "Go to the first page");
   return [
     pageHeader("Not found"),
     emptyState("search", "No such page", "Check the address.", home),

@@ -1,11 +1,26 @@
 // The page and its state live in the address's fragment: `#/jobs?state=dead`, `#/jobs/job_…`.
 
-import { h } from "../shared/dom.js";
-
 export function currentRoute() {
   const [, section = "", id = "", search = ""] =
     location.hash.match(/^#\/?([^/?]*)\/?([^?]*)\??(.*)$/) ?? [];
-  return { section, id, query: new URLSearchParams(search) };
+  return { section, id: decoded(id), query: new URLSearchParams(search) };
+}
+
+/** @param {string} text A hand-made address may hold a stray `%`. */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/**
+ * The address of one thing in a section, or else of the section.
+ * @param {string} section
+ */
+export function linkTo(section, id = "") {
+  return href(id ? `${section}/${encodeURIComponent(id)}` : section);
 }
 
 /**
@@ -18,39 +33,6 @@ export function href(path, query = {}) {
     pairs.flatMap(([name, value]) => (value ? [[name, value]] : [])),
   );
   return search.size ? `#/${path}?${search}` : `#/${path}`;
-}
-
-/**
- * What asks the API for the page that the address names.
- * @param {URLSearchParams} query
- */
-export function pageQuery(query) {
-  const cursor = query.getAll("cursor").at(-1);
-  return { limit: "25", ...(cursor && { cursor }) };
-}
-
-/**
- * The API only pages forward, so the address keeps the cursor of every page on the way.
- * @param {string | null} next
- */
-export function pager(next) {
-  const { section, query } = currentRoute();
-  const trail = query.getAll("cursor");
-  if (!next && trail.length === 0) return null;
-  const filters = [...query].filter(([name]) => name !== "cursor");
-  /** @type {(label: string, cursors: string[] | false) => HTMLElement} */
-  const step = (label, cursors) => {
-    if (!cursors) return h("button", { class: "button small", disabled: true }, label);
-    const target = href(section, [...filters, ...cursors.map((cursor) => ["cursor", cursor])]);
-    return h("a", { class: "button small", href: target }, label);
-  };
-  return h(
-    "nav",
-    { class: "pager", "aria-label": "Pages" },
-    h("span", "muted", `Page ${trail.length + 1}`),
-    step("Previous", trail.length > 0 && trail.slice(0, -1)),
-    step("Next", next !== null && [...trail, next]),
-  );
 }
 
 /**

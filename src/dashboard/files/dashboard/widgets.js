@@ -4,7 +4,7 @@ import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { ApiError } from "./api.js";
 import { capitalised, readable } from "./format.js";
-import { href } from "./route.js";
+import { href, linkTo } from "./route.js";
 
 /** @typedef {import("../shared/dom.js").Content} Content */
 
@@ -21,11 +21,12 @@ export function pageHeader(title, subtitle, ...actions) {
 }
 
 /**
- * @param {{ title: string, subtitle?: Content, aside?: Content }} heading
+ * @param {{ title: string, target?: string, subtitle?: Content, aside?: Content }} heading
  * @param {...Content} body
  */
-export function card({ title, subtitle, aside }, ...body) {
-  const heading = h("div", {}, h("h2", {}, title), subtitle && h("p", "muted", subtitle));
+export function card({ title, target, subtitle, aside }, ...body) {
+  const name = target ? h("a", { href: target }, title) : title;
+  const heading = h("div", {}, h("h2", {}, name), subtitle && h("p", "muted", subtitle));
   const header = h("div", "card-header", heading, aside && h("div", "actions", aside));
   return h("section", { class: "card", "aria-label": title }, header, ...body);
 }
@@ -46,7 +47,8 @@ export function table(rows, columns) {
       h("td", { class: kind, "data-name": name }, h("div", {}, cell(row))),
     );
   const body = rows.map((row) => h("tr", {}, cells(row)));
-  return h("table", {}, h("thead", {}, h("tr", {}, names)), h("tbody", {}, body));
+  const head = h("thead", {}, h("tr", {}, names));
+  return h("div", "card", h("table", {}, head, h("tbody", {}, body)));
 }
 
 /**
@@ -80,6 +82,58 @@ export function tabs(label, choices) {
  */
 export function badge(tone, text = capitalised(tone)) {
   return h("span", `badge ${tone}`, text);
+}
+
+/**
+ * How a thing stands, and why.
+ * @param {Api.State} tone
+ * @param {import("../shared/icons.js").IconName} symbol
+ * @param {Content} headline
+ * @param {Content} explanation
+ */
+export function verdict(tone, symbol, headline, explanation) {
+  const text = h("div", {}, h("strong", {}, headline), h("p", {}, explanation));
+  return h(
+    "section",
+    { class: `notice verdict ${tone}`, "aria-label": "Summary" },
+    icon(symbol),
+    text,
+  );
+}
+
+/**
+ * A link to the page of one thing.
+ * @param {string} section
+ * @param {string} id
+ */
+export function link(section, id, style = "") {
+  return h("a", { class: style, href: linkTo(section, id) }, id);
+}
+
+/**
+ * A link to the jobs that one filter finds. Nothing if there is no value.
+ * @param {string} filter
+ * @param {string | null | undefined} value
+ */
+export function jobsLink(filter, value, text = value) {
+  return value ? h("a", { href: href("jobs", { [filter]: value }) }, text) : null;
+}
+
+/**
+ * @param {string} section
+ * @param {string} label
+ */
+export function backLink(section, label) {
+  return h("a", { class: "back muted", href: href(section) }, `← ${label}`);
+}
+
+/**
+ * One to a line, or nothing if all are absent.
+ * @param {Content[]} contents
+ */
+export function lines(contents) {
+  const given = contents.filter(Boolean);
+  return given.length > 0 && given.map((content) => h("div", {}, content));
 }
 
 /** @param {string[]} tags */

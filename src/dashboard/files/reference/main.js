@@ -6,12 +6,19 @@ import { methodLabel, paragraphs, prose } from "./prose.js";
 import { Schemas } from "./schemas.js";
 
 /**
- * @typedef {{ link: HTMLElement, section: HTMLElement, keywords: string }} Topic
+ * @typedef {{ link: HTMLElement, section: HTMLElement, title: string }} Topic
  * @typedef {{ links: HTMLElement, section: HTMLElement, topics: Topic[] }} Chapter
  */
 
 /** As in the life of a thing: made, read, changed, removed. */
 const METHOD_ORDER = ["post", "put", "get", "patch", "delete"];
+
+/** @type {Record<string, string>} What readers search for, where the API has another word. */
+const SYNONYMS = {
+  quota: "max_pending_jobs",
+  quotas: "max_pending_jobs",
+  idempotent: "idempotency",
+};
 
 try {
   const response = await fetch("openapi.json");
@@ -53,7 +60,11 @@ function show(api) {
   const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
   filter.addEventListener("input", () => {
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    for (const each of chapters) narrow(each, words);
+    const found = search(
+      chapters.flatMap(({ topics }) => topics),
+      words,
+    );
+    for (const each of chapters) narrow(each, found);
     intro.hidden = words.length > 0;
     nothing.hidden = chapters.some(({ section }) => !section.hidden);
     scrollTo(0, 0);
@@ -145,11 +156,12 @@ function introduction({ info, components }) {
  * @returns {Topic}
  */
 function operationTopic(entry, api, schemas) {
-  const { operationId, method, path, summary, tags } = entry;
+  const { operationId, method, summary, tags } = entry;
+  const section = operationSection(entry, api, schemas);
   return {
     link: h("a", { href: `#${operationId}` }, h("span", "clip", summary), methodLabel(method)),
-    section: operationSection(entry, api, schemas),
-    keywords: [operationId, method, path, summary, ...tags].join(" ").toLowerCase(),
+    section,
+    title: [operationId, method, entry.path, summary, ...tags].join(" ").toLowerCase(),
   };
 }
 
@@ -162,7 +174,7 @@ function schemaTopic(name, schemas) {
   return {
     link: h("a", { href: `#schema-${name}` }, name),
     section: schemas.section(name),
-    keywords: `schemas ${name}`.toLowerCase(),
+    title: `schemas ${name}`.toLowerCase(),
   };
 }
 
@@ -198,14 +210,30 @@ function chapter(name, description, topics) {
 }
 
 /**
- * @param {Chapter} chapter
+ * One word is looked for in all the text. Several would be found all over it, so if they name some
+ * topics, those are enough.
+ * @param {Topic[]} topics
  * @param {string[]} words
  */
-function narrow({ links, section, topics }, words) {
-  for (const topic of topics) {
-    topic.link.hidden = topic.section.hidden = !words.every((word) =>
-      topic.keywords.includes(word),
+function search(topics, words) {
+  /** @param {string} text */
+  const hasAll = (text) =>
+    words.every(
+      (word) =>
+        text.includes(word) || (Object.hasOwn(SYNONYMS, word) && text.includes(SYNONYMS[word])),
     );
-  }
+  const named = topics.filter(({ title }) => hasAll(title));
+  if (words.length > 1 && named.length > 0) return named;
+  return topics.filter(({ title, section }) =>
+    hasAll(`${title} ${section.textContent?.toLowerCase()}`),
+  );
+}
+
+/**
+ * @param {Chapter} chapter
+ * @param {Topic[]} found
+ */
+function narrow({ links, section, topics }, found) {
+  for (const topic of topics) topic.link.hidden = topic.section.hidden = !found.includes(topic);
   links.hidden = section.hidden = topics.every(({ link }) => link.hidden);
 }

@@ -98,11 +98,11 @@ function responses(entry, api, schemas) {
  * @param {Schemas} schemas
  */
 function examples(entry, schemas) {
-  /** @param {OpenApi.Body | undefined} body */
+  /** @param {OpenApi.Body | undefined} body One that may be left out is shown all the same. */
   function json(body) {
     const { schema, example } = media(body) ?? {};
     return schema && Object.keys(schema).length > 0
-      ? JSON.stringify(example ?? schemas.example(schema), null, 2)
+      ? JSON.stringify(example ?? schemas.example(schemas.resolved(schema)), null, 2)
       : undefined;
   }
   /** @type {(title: string, text: string | undefined) => HTMLElement | undefined} */

@@ -4,6 +4,15 @@ import { paragraphs, prose } from "./prose.js";
 
 /** @typedef {OpenApi.Schema} Schema */
 
+/** @type {Record<string, number>} Where the least that a field's type allows would be refused. */
+const SAMPLES = {
+  max_attempts: 32,
+  multiplier: 3,
+  max_pending_jobs: 100_000_000,
+  requests_per_second: 100_000,
+  max_in_flight: 4096,
+};
+
 /** Describes schemas, following references to the document's named ones. */
 export class Schemas {
   /** @param {Record<string, Schema>} named */
@@ -96,7 +105,10 @@ export class Schemas {
       const shown = Object.entries(properties).filter(
         ([name]) => required.includes(name) || required.length === 0,
       );
-      return Object.fromEntries(shown.map(([name, field]) => [name, this.example(field)]));
+      const values = shown.map(([name, field]) => [name, SAMPLES[name] ?? this.example(field)]);
+      return Object.fromEntries(
+        values.filter(([name, value]) => value !== null || required.includes(String(name))),
+      );
     }
     if (format === "date-time") return new Date().toISOString();
     if (items) return [this.example(items)];

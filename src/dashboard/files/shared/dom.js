@@ -42,6 +42,7 @@ export function skipLink(main) {
 
 /** @param {string} href */
 export function brand(href) {
-  const logo = h("img", { src: "ui/icon.svg", alt: "", width: 26, height: 26 });
+  const logo = h("img", { src: "ui/icon.svg", width: 26, height: 26 });
+  logo.alt = "";
   return h("a", { class: "brand", href }, logo, "duehook");
 }

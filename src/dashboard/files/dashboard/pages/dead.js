@@ -1,31 +1,25 @@
 import { h } from "../../shared/dom.js";
-import { icon } from "../../shared/icons.js";
-import { action, ask } from "../actions.js";
-import { get, send } from "../api.js";
+import { get } from "../api.js";
+import { bulkButton } from "../bulk.js";
 import { sum } from "../chart.js";
-import { field, select } from "../form.js";
 import { DEAD_REASONS, count, lastOutcome, plural } from "../format.js";
 import { live } from "../live.js";
-import { href } from "../route.js";
-import { warnOfSkipped } from "../warnings.js";
+import { href, linkTo } from "../route.js";
 import { card, emptyState, pageHeader } from "../widgets.js";
 
-/** How many of the newest dead jobs the API groups. */
-const GROUPED = 1000;
+const MAX_GROUPS = 1000;
 
-/** @type {[string, string][]} */
-const SPREADS = [
-  ["", "All at once"],
-  ["1m", "Over a minute"],
-  ["10m", "Over 10 minutes"],
-  ["1h", "Over an hour"],
-];
+/** @type {import("../bulk.js").Operation[]} */
+const OPERATIONS = ["purge", "update", "replay"];
 
 export function deadPage() {
   /** @returns {Promise<Api.List<Api.DeadGroup>>} */
   const load = () => get("v1/stats/dead");
   return [
-    pageHeader("Dead jobs", "By origin and cause. Mend the receiver, then replay them."),
+    pageHeader(
+      "Dead jobs",
+      "By origin and cause. Mend the receiver or repair the jobs, then replay them.",
+    ),
     live(load, ({ items }) =>
       items.length > 0
         ? origins(items)
@@ -41,9 +35,9 @@ export function deadPage() {
 /** @param {Api.DeadGroup[]} groups */
 function origins(groups) {
   const names = [...new Set(groups.map(({ origin }) => origin))];
-  const note = `These are the newest ${count(GROUPED)} dead jobs. "Replay all" reaches an origin's older ones too.`;
+  const note = `Only the ${count(MAX_GROUPS)} causes that were seen last are listed.`;
   return [
-    total(groups) >= GROUPED && h("p", "notice scheduled", note),
+    groups.length >= MAX_GROUPS && h("p", "notice scheduled", note),
     ...names.map((name) =>
       originCard(
         name,
@@ -58,23 +52,30 @@ function origins(groups) {
  * @param {Api.DeadGroup[]} groups
  */
 function originCard(origin, groups) {
+  const filter = { state: "dead", origin };
   // Only a job whose URL cannot be read has no origin.
   const aside = origin && [
-    h("a", { class: "button small", href: href("jobs", { state: "dead", origin }) }, "List jobs"),
-    action([icon("retry"), "Replay all"], () => askToReplay({ origin }, origin), {
-      style: "small",
-      id: origin,
-    }),
+    h("a", { class: "button small", href: href("jobs", filter) }, "List jobs"),
+    ...OPERATIONS.map((operation) => bulkButton(operation, filter, { suffix: " all", id: origin })),
   ];
+  const subtitle = plural(sum(groups.map(({ count }) => count)), "dead job");
   return card(
-    { title: origin || "Damaged jobs", subtitle: plural(total(groups), "dead job"), aside },
+    { title: origin || "Damaged jobs", subtitle, aside },
     h("ul", "groups", groups.map(groupRow)),
   );
 }
 
 /** @param {Api.DeadGroup} group */
 function groupRow(group) {
-  const { origin, ids, dead_reason } = group;
+  const { origin, ids, dead_reason, last_status, last_error } = group;
+  const cause = { origin: origin || null, dead_reason, last_status, last_error };
+  // A filter cannot ask for an absent status or origin, so ids are the more exact where all are known.
+  const filter = {
+    state: "dead",
+    ...cause,
+    ids: !origin || ids.length === group.count ? ids : null,
+  };
+  const options = { style: "small quiet", id: JSON.stringify(cause) };
   return h(
     "li",
     {},
@@ -88,58 +89,10 @@ function groupRow(group) {
     h(
       "div",
       "actions",
-      h("a", { class: "button small quiet", href: href(`jobs/${ids[0]}`) }, "Open the latest"),
-      origin &&
-        action("Replay", () => askToReplay({ ids }, origin), { style: "small", id: ids.at(-1) }),
+      h("a", { class: "button small quiet", href: linkTo("jobs", ids[0]) }, "Open the latest"),
+      OPERATIONS.filter((operation) => origin || operation === "purge").map((operation) =>
+        bulkButton(operation, filter, options),
+      ),
     ),
   );
-}
-
-/**
- * @param {{ origin: string } | { ids: string[] }} selection
- * @param {string} origin
- */
-async function askToReplay(selection, origin) {
-  const filter = { state: "dead", ...selection };
-  /** @type {Api.BulkResult} */
-  const found = await send("POST", "v1/jobs/replay", { ...filter, dry_run: true });
-  if (found.count === 0) {
-    warnOfSkipped(found.skipped);
-    throw new Error(
-      "None can be replayed: newer jobs hold their keys, or they are no longer dead.",
-    );
-  }
-  ask({
-    title: `Replay ${found.more ? "over " : ""}${plural(found.count, "job")}?`,
-    intro: `They go to ${origin} again, each with a fresh set of attempts.`,
-    fields: field(
-      "Send them",
-      select("spread", SPREADS),
-      "Spreading them spares a receiver that has just recovered.",
-    ),
-    confirm: "Replay",
-    submit: async ({ spread }) =>
-      `Replayed ${plural(await replayAll({ ...filter, spread }), "job")}`,
-  });
-}
-
-/**
- * The cursor keeps a job that dies again meanwhile from being replayed twice.
- * @param {object} request
- */
-async function replayAll(request) {
-  /** @type {Api.BulkResult} */
-  let step = { count: 0, more: true, next_cursor: null };
-  let replayed = 0;
-  while (step.more) {
-    step = await send("POST", "v1/jobs/replay", { ...request, cursor: step.next_cursor });
-    replayed += step.count;
-    warnOfSkipped(step.skipped);
-  }
-  return replayed;
-}
-
-/** @param {Api.DeadGroup[]} groups */
-function total(groups) {
-  return sum(groups.map(({ count }) => count));
 }

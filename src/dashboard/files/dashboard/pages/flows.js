@@ -1,12 +1,30 @@
+// The list of flows, and the page of one.
+
 import { h } from "../../shared/dom.js";
-import { icon } from "../../shared/icons.js";
-import { action, ask } from "../actions.js";
-import { get, path, refuseIfTaken, send } from "../api.js";
-import { field, input } from "../form.js";
-import { count } from "../format.js";
+import { get, ifRefused, path } from "../api.js";
+import { flowActions, newFlowButton } from "../flow-actions.js";
+import { bothTimes, count, lastOutcome, plural } from "../format.js";
+import { purgeButton, replayButton } from "../job-actions.js";
 import { live } from "../live.js";
-import { href, pageQuery, pager } from "../route.js";
-import { badge, clipped, emptyState, pageHeader, table } from "../widgets.js";
+import { pageQuery, paged } from "../paging.js";
+import {
+  backLink,
+  badge,
+  card,
+  clipped,
+  emptyState,
+  facts,
+  jobsLink,
+  lines,
+  link,
+  pageHeader,
+  table,
+  verdict,
+} from "../widgets.js";
+
+/** Each takes a request of its own. */
+const BLOCKERS_SHOWN = 10;
+const MAX_BLOCKERS_NAMED = 100;
 
 /** @param {URLSearchParams} query */
 export function flowsPage(query) {
@@ -22,124 +40,168 @@ export function flowsPage(query) {
     pageHeader(
       "Flows",
       "Limits that hold across all nodes. Waiting uses no attempt.",
-      action([icon("plus"), "New flow"], askToCreate, { style: "primary" }),
+      newFlowButton(),
     ),
-    live(load, ({ items, next_cursor }) => [
-      items.length > 0 ? flowTable(items) : none(),
-      pager(next_cursor),
+    live(load, (list) => paged(list, flowTable, none)),
+  ];
+}
+
+/** @param {string} name */
+export function flowPage(name) {
+  async function load() {
+    /** @type {Api.Flow} */
+    const flow = await get(path`v1/flows/${name}`);
+    const jobs = flow.blocked_by
+      .slice(0, BLOCKERS_SHOWN)
+      .map((id) => get(path`v1/jobs/${id}`).catch(ifRefused("not_found", null)));
+    /** @type {Api.Job[]} */
+    const blockers = (await Promise.all(jobs)).filter(Boolean);
+    return { flow, blockers };
+  }
+  return [
+    backLink("flows", "All flows"),
+    live(load, ({ flow, blockers }) => [
+      pageHeader(name, status(flow), flowActions(flow)),
+      openBreaker(flow),
+      blockers.length > 0 && blockedKeys(flow, blockers),
+      h("div", "pairs", rules(flow), governed(flow)),
     ]),
   ];
 }
 
 /** @param {Api.Flow[]} flows */
 function flowTable(flows) {
-  const list = table(flows, [
+  return table(flows, [
     {
       name: "Flow",
       kind: "subject",
       cell: ({ name, origin }) => [
-        h("a", { class: "clip", href: href("jobs", origin ? { origin } : { flow: name }) }, name),
+        link("flows", name, "clip"),
         clipped(origin ?? "Jobs that name it", "muted"),
       ],
     },
+    { name: "State", kind: "medium", cell: status },
     {
-      name: "State",
-      kind: "narrow",
-      cell: ({ paused }) => (paused ? badge("retrying", "Paused") : badge("delivered", "Active")),
+      name: "Limits",
+      kind: "medium",
+      cell: (flow) =>
+        lines([
+          ...limits(flow),
+          ...limits(flow.per_key, " by key"),
+          flow.ordered && "In order by key",
+        ]) || h("span", "muted", "None"),
     },
-    { name: "Limits", kind: "medium", cell: limits },
     { name: "Backlog", kind: "number", cell: ({ backlog }) => count(backlog) },
     { name: "In flight", kind: "number", cell: ({ in_flight }) => count(in_flight) },
-    { name: "Actions", kind: "controls", cell: buttons },
+    { name: "Actions", kind: "controls", cell: (flow) => flowActions(flow, "small") },
   ]);
-  return h("div", "card", list);
 }
 
 /** @param {Api.Flow} flow */
-function limits({ rate_per_second, concurrency }) {
-  const lines = [
-    rate_per_second && `${rate_per_second} a second`,
-    concurrency && `${count(concurrency)} at a time`,
+function status(flow) {
+  const troubles = [
+    flow.paused && badge("retrying", "Paused"),
+    flow.breaker_state?.open && badge("dead", "Breaker open"),
+    flow.blocked_by.length > 0 && badge("dead", `${blockedCount(flow)} blocked`),
   ];
-  return lines.some(Boolean)
-    ? lines.map((line) => (line ? h("div", {}, line) : null))
-    : h("span", "muted", "None");
+  return h("span", "tags", troubles.some(Boolean) ? troubles : badge("delivered", "Active"));
 }
 
 /** @param {Api.Flow} flow */
-function buttons(flow) {
-  const { name, paused } = flow;
-  const address = path`v1/flows/${name}`;
-  async function toggle() {
-    // A PUT lifts the limits that it leaves out, and the ones on show may be stale.
-    const { origin, rate_per_second, concurrency } = await get(address);
-    await send("PUT", address, { origin, rate_per_second, concurrency, paused: !paused });
-    return paused ? "Flow resumed" : "Flow paused";
-  }
-  const edit = () =>
-    ask({
-      title: `Edit ${name}`,
-      fields: limitFields(flow),
-      confirm: "Save",
-      submit: (values) => put(address, values).then(() => "Flow saved"),
-    });
-  const remove = () =>
-    ask({
-      title: "Delete this flow?",
-      intro: `The limits of ${name} end at once, and so does its pause.`,
-      confirm: "Delete",
-      isDestructive: true,
-      submit: () => send("DELETE", address).then(() => "Flow deleted"),
-    });
+function blockedCount({ blocked_by: { length } }) {
+  return length < MAX_BLOCKERS_NAMED ? plural(length, "key") : `${length}+ keys`;
+}
+
+/** @param {Api.Limits | null} given */
+function limits(given, suffix = "") {
+  const { rate_per_second, burst, concurrency } = given ?? {};
   return [
-    action(paused ? "Resume" : "Pause", toggle, { style: "small", id: `pause ${name}` }),
-    action("Edit", edit, { style: "small", id: `edit ${name}` }),
-    action("Delete", remove, { style: "small quiet caution", id: `delete ${name}` }),
+    rate_per_second ? `${rate_per_second} a second${suffix}` : null,
+    burst ? `Bursts of ${count(burst)}${suffix}` : null,
+    concurrency ? `${count(concurrency)} at a time${suffix}` : null,
   ];
 }
 
-function askToCreate() {
-  ask({
-    title: "New flow",
-    fields: [
-      field("Name", input("name", { required: true, placeholder: "mailer" })),
-      ...limitFields({}),
+/** @param {Api.Flow} flow */
+function openBreaker({ breaker_state: state }) {
+  if (!state?.open) return null;
+  return verdict(
+    "dead",
+    "alert",
+    `The breaker is open, after ${plural(state.failures, "failure")} in a row`,
+    [
+      "The jobs wait, and use no attempts. One at a time probes the receiver, and a success lets the rest go.",
+      state.probe_at && h("span", {}, " The next may go at ", bothTimes(state.probe_at), "."),
     ],
-    confirm: "Create flow",
-    async submit({ name, ...values }) {
-      await refuseIfTaken(path`v1/flows/${name}`);
-      await put(path`v1/flows/${name}`, values);
-      return "Flow created";
-    },
-  });
-}
-
-/** @param {Partial<Api.Flow>} flow */
-function limitFields({ origin, rate_per_second, concurrency }) {
-  const limit = { type: "number", placeholder: "No limit" };
-  return [
-    h(
-      "div",
-      "field-row",
-      field(
-        "Attempts a second",
-        input("rate_per_second", { ...limit, step: "any", value: rate_per_second }),
-      ),
-      field("Attempts at a time", input("concurrency", { ...limit, value: concurrency })),
-    ),
-    field(
-      "Origin",
-      input("origin", { value: origin, placeholder: "https://shop.example" }),
-      "Optional. The flow then also governs this origin's jobs that name no flow.",
-    ),
-  ];
+  );
 }
 
 /**
- * @param {string} address
- * @param {Record<string, string>} values
+ * @param {Api.Flow} flow
+ * @param {Api.Job[]} blockers
  */
-function put(address, { origin, ...limits }) {
-  const numbers = Object.entries(limits).map(([name, value]) => [name, Number(value)]);
-  return send("PUT", address, { origin, ...Object.fromEntries(numbers) });
+function blockedKeys(flow, blockers) {
+  const rest =
+    flow.blocked_by.length > BLOCKERS_SHOWN
+      ? ` These are the oldest of ${blockedCount(flow)}.`
+      : "";
+  const subtitle = `A dead job holds back the later jobs of its key. Replay it or purge it to free the key.${rest}`;
+  const list = table(blockers, [
+    {
+      name: "Flow key",
+      kind: "subject",
+      cell: ({ flow_key }) => jobsLink("flow_key", flow_key) ?? "Jobs with no key",
+    },
+    { name: "Dead job", cell: ({ id }) => link("jobs", id, "clip") },
+    { name: "Cause", cell: (job) => clipped(lastOutcome(job)) },
+    {
+      name: "Actions",
+      kind: "controls",
+      cell: ({ id }) => [purgeButton(id, "small"), replayButton(id, "small")],
+    },
+  ]);
+  return card({ title: "Blocked keys", subtitle }, list);
+}
+
+/** @param {Api.Flow} flow */
+function rules(flow) {
+  const { ordered, on_dead, breaker, breaker_state } = flow;
+  const afterDeath =
+    on_dead === "block" ? "A dead job blocks its key." : "A dead job is passed over.";
+  const list = facts([
+    ["In all", lines(limits(flow)) || "No limit"],
+    ["For each key", lines(limits(flow.per_key)) || "No limit"],
+    ["Order", ordered ? `One job of a key at a time. ${afterDeath}` : "None"],
+    [
+      "Breaker",
+      breaker
+        ? lines([
+            `Opens after ${plural(breaker.failures, "failure")} in a row, and probes every ${breaker.probe_every}.`,
+            breaker_state?.open === false &&
+              `It is closed, at ${plural(breaker_state.failures, "failure")}.`,
+          ])
+        : "None",
+    ],
+  ]);
+  return card({ title: "Limits" }, list);
+}
+
+/** @param {Api.Flow} flow */
+function governed({ name, origin, backlog, in_flight }) {
+  const list = facts([
+    ["Backlog", count(backlog)],
+    ["In flight", count(in_flight)],
+    [
+      "Governs",
+      lines([
+        jobsLink("flow", name, "The jobs that name it"),
+        origin && [
+          "Those ",
+          jobsLink("origin", origin, `jobs for ${origin}`),
+          " that name no flow. That list also has those that name another.",
+        ],
+      ]),
+    ],
+  ]);
+  return card({ title: "Jobs" }, list);
 }

@@ -1,25 +1,35 @@
 import { h } from "../../shared/dom.js";
 import { icon } from "../../shared/icons.js";
 import { firstFound } from "../api.js";
-import { damagedBadge, urlOf } from "../damage.js";
-import { field, input, valuesOf } from "../form.js";
-import { capitalised, lastOutcome, plural, relativeTime } from "../format.js";
+import { bulkButton } from "../bulk.js";
+import { field, input, urlInput } from "../fields.js";
+import { LIST_FILTERS, STATES, inWords, valueInWords } from "../filters.js";
+import { capitalised } from "../format.js";
 import { newJobButton } from "../job-actions.js";
+import { jobTable } from "../job-table.js";
 import { live } from "../live.js";
-import { href, pageQuery, pager } from "../route.js";
-import { badge, clipped, emptyState, pageHeader, table, tabs, tagLinks } from "../widgets.js";
+import { pageQuery, paged } from "../paging.js";
+import { href, linkTo } from "../route.js";
+import { fillIn, trimLines, valuesOf } from "../values.js";
+import { emptyState, pageHeader, tabs } from "../widgets.js";
 
-/** @type {Api.State[]} */
-export const STATES = ["scheduled", "running", "retrying", "delivered", "dead", "cancelled"];
-const FILTERS = ["state", "key", "tag", "origin", "flow", "schedule"];
 const JOB_ID = /^job_[0-9a-z]{13}$/;
+const WITH_CONTROLS = ["state", "key", "tag", "origin"];
 
-/** @typedef {Record<string, string>} Filters */
+/** @type {[import("../bulk.js").Operation, string[]][]} The states in which each changes a job. */
+const OPERATIONS = [
+  ["update", ["scheduled", "retrying", "dead"]],
+  ["replay", ["retrying", "dead"]],
+  ["cancel", ["scheduled", "running", "retrying"]],
+  ["purge", STATES],
+];
+
+/** @typedef {import("../filters.js").Filters} Filters */
 
 /** @param {URLSearchParams} query */
 export function jobsPage(query) {
   const filters = Object.fromEntries(
-    [...query].filter(([name, value]) => FILTERS.includes(name) && value),
+    [...query].filter(([name, value]) => Object.hasOwn(LIST_FILTERS, name) && value),
   );
   /** @returns {Promise<Api.List<Api.Job>>} */
   const load = () => firstFound("v1/jobs", { ...filters, ...pageQuery(query) });
@@ -27,33 +37,33 @@ export function jobsPage(query) {
     pageHeader("Jobs", "Newest first.", newJobButton()),
     searchForm(filters),
     h("div", "filters", stateTabs(filters), otherFilters(filters)),
-    live(load, ({ items, next_cursor }) => [
-      items.length > 0 ? jobTable(items) : noJobs(filters),
-      pager(next_cursor),
+    live(load, (list) => [
+      list.items.length > 0 && bulkBar(filters),
+      ...paged(list, jobTable, () => noJobs(filters)),
     ]),
   ];
 }
 
 /** @param {Filters} filters */
-function searchForm({ key, tag, origin, ...kept }) {
+function searchForm(filters) {
   /** @param {SubmitEvent} event */
   function search(event) {
     event.preventDefault();
+    trimLines(form);
     const values = valuesOf(form);
-    const id = values.key?.trim().match(JOB_ID);
-    location.hash = id ? href(`jobs/${id[0]}`) : href("jobs", { ...kept, ...values });
+    location.hash = JOB_ID.test(values.key)
+      ? linkTo("jobs", values.key)
+      : href("jobs", { ...filters, ...values });
   }
   const form = h(
     "form",
     { class: "search", role: "search", onsubmit: search },
-    field("Key or job id", input("key", { value: key, placeholder: "order-42" })),
-    field("Tag", input("tag", { value: tag, placeholder: "checkout" })),
-    field(
-      "Origin",
-      input("origin", { value: origin, placeholder: "https://shop.example", inputmode: "url" }),
-    ),
+    field("Key or job id", input("key", { placeholder: "order-42" })),
+    field("Tag", input("tag", { placeholder: "checkout" })),
+    field("Origin", urlInput("origin", { placeholder: "https://shop.example" })),
     h("button", "button", icon("search"), "Search"),
   );
+  fillIn(form, filters);
   return form;
 }
 
@@ -72,47 +82,29 @@ function stateTabs(filters) {
  * @param {Filters} filters
  */
 function otherFilters(filters) {
-  return ["flow", "schedule"]
-    .filter((name) => name in filters)
-    .map((name) => {
+  return Object.entries(filters)
+    .filter(([name]) => !WITH_CONTROLS.includes(name))
+    .map(([name, value]) => {
       const attributes = {
         class: "button small",
         href: href("jobs", { ...filters, [name]: null }),
         title: "Remove this filter",
       };
-      return h("a", attributes, h("span", "clip", `${capitalised(name)}: ${filters[name]}`), "×");
+      const text = `${capitalised(LIST_FILTERS[name])}: ${valueInWords(name, value)}`;
+      return h("a", attributes, h("span", "clip", text), "×");
     });
 }
 
-/** @param {Api.Job[]} jobs */
-function jobTable(jobs) {
-  const list = table(jobs, [
-    {
-      name: "Job",
-      kind: "subject",
-      cell: (job) => [
-        h("a", { class: "clip row-link", href: href(`jobs/${job.id}`) }, job.key ?? job.id),
-        urlOf(job, "muted"),
-      ],
-    },
-    {
-      name: "State",
-      kind: "narrow",
-      cell: ({ state, damaged }) => h("span", "tags", badge(state), damaged && damagedBadge()),
-    },
-    { name: "Due", kind: "narrow", cell: (job) => relativeTime(job.next_attempt_at ?? job.run_at) },
-    {
-      name: "Last outcome",
-      kind: "wide",
-      cell: (job) =>
-        lastOutcome(job) && [
-          clipped(lastOutcome(job)),
-          h("span", "muted", plural(job.attempts, "attempt")),
-        ],
-    },
-    { name: "Tags", kind: "tag-list", cell: ({ tags }) => tagLinks(tags) },
-  ]);
-  return h("div", "card", list);
+/**
+ * It takes a filter, so that no slip reaches every job of the tenant.
+ * @param {Filters} filters
+ */
+function bulkBar(filters) {
+  if (Object.keys(filters).length === 0) return null;
+  const buttons = OPERATIONS.filter(
+    ([, states]) => !filters.state || states.includes(filters.state),
+  ).map(([operation]) => bulkButton(operation, filters, { suffix: " all" }));
+  return h("div", "actions", h("span", "muted", "The jobs that match, on every page:"), buttons);
 }
 
 /** @param {Filters} filters */
@@ -125,11 +117,16 @@ function noJobs(filters) {
     ];
     return emptyState("list", "No jobs yet", advice);
   }
-  const clear = h("a", { class: "button", href: href("jobs") }, "Clear filters");
-  return emptyState(
-    "search",
-    "No job matches",
-    "A key, a tag or an origin must match in full.",
-    clear,
+  const { state, ...others } = filters;
+  const isSearch = Object.keys(others).length > 0;
+  const advice = `No job has ${inWords(filters)}.${isSearch ? " Each must match in full." : ""}`;
+  const ways = h(
+    "div",
+    "actions",
+    state &&
+      isSearch &&
+      h("a", { class: "button", href: href("jobs", others) }, "Search every state"),
+    h("a", { class: "button", href: href("jobs") }, "Clear filters"),
   );
+  return emptyState("search", state ? `No ${state} job matches` : "No job matches", advice, ways);
 }

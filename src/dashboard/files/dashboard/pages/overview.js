@@ -1,12 +1,12 @@
 import { h } from "../../shared/dom.js";
 import { get } from "../api.js";
 import { barChart, legend, sum } from "../chart.js";
+import { STATES } from "../filters.js";
 import { capitalised, count, duration, lastOutcome, plural, timeOfDay } from "../format.js";
 import { newJobButton } from "../job-actions.js";
 import { live } from "../live.js";
 import { href } from "../route.js";
 import { card, clipped, pageHeader, tabs } from "../widgets.js";
-import { STATES } from "./jobs.js";
 
 const WINDOWS = new Map([
   ["15m", "15 minutes"],

@@ -1,6 +1,8 @@
 import { brand, h } from "../../shared/dom.js";
-import { ApiError, invalid, send } from "../api.js";
-import { field, form, input } from "../form.js";
+import { invalid } from "../api.js";
+import { checkbox, field, input } from "../fields.js";
+import { form } from "../form.js";
+import { identify } from "../identity.js";
 import { session } from "../session.js";
 
 /**
@@ -15,19 +17,24 @@ export function signInPage(onSignedIn, notice) {
     autocomplete: "current-password",
   });
   const fields = [
-    field("API key", secret, "duehook prints the first key when it first starts."),
-    h("label", "checkbox", input("keep", { type: "checkbox" }), "Stay signed in on this device"),
+    field("API key or admin token", secret, "duehook prints the first key when it first starts."),
+    checkbox("keep", "Stay signed in on this device (API keys only)"),
   ];
-  const signIn = form(fields, h("button", "button primary wide", "Sign in"), async (values) => {
-    const key = values.key.trim();
-    session.begin(key, await identify(key), "keep" in values);
-    onSignedIn();
-  });
+  const signIn = form(
+    fields,
+    [h("button", "button primary wide", "Sign in")],
+    async ({ key, keep }) => {
+      const me = await identify(key);
+      if (!me) throw invalid("key", "this is neither a working API key nor the admin token.");
+      session.begin(key, me, keep);
+      onSignedIn();
+    },
+  );
   const heading = h(
     "div",
     {},
     h("h1", {}, "Sign in"),
-    h("p", "muted", "Use an API key of any scope."),
+    h("p", "muted", "Use a tenant's API key, or the operator's admin token."),
   );
   const alert = notice && h("p", { class: "notice retrying", role: "alert" }, notice);
   const reference = h("a", { class: "muted", href: "docs" }, "API reference");
@@ -38,23 +45,4 @@ export function signInPage(onSignedIn, notice) {
     h("div", "card sign-in", heading, alert, signIn),
     reference,
   );
-}
-
-/**
- * @param {string} key
- * @returns {Promise<Api.Me>}
- */
-async function identify(key) {
-  if (!/^dh_[!-~]+$/.test(key)) {
-    throw invalid(
-      "key",
-      "an API key starts with dh_ and has no spaces. The admin token does not work here.",
-    );
-  }
-  try {
-    return await send("GET", "v1/me", undefined, { authorization: `Bearer ${key}` });
-  } catch (error) {
-    const isUnknown = error instanceof ApiError && error.status === 401;
-    throw isUnknown ? invalid("key", "this key is unknown, or has been revoked.") : error;
-  }
 }

@@ -1,0 +1,45 @@
+// The filters that choose jobs, for a list and for a bulk call alike.
+
+import { DEAD_REASONS } from "./format.js";
+
+/** @typedef {Record<string, string>} Filters */
+
+/** @type {Api.State[]} */
+export const STATES = ["scheduled", "running", "retrying", "delivered", "dead", "cancelled"];
+
+/** @type {Record<string, string>} Those that a list takes, with their names in words. */
+export const LIST_FILTERS = {
+  state: "state",
+  key: "key",
+  tag: "tag",
+  origin: "origin",
+  to: "destination",
+  flow: "flow",
+  flow_key: "flow key",
+  schedule: "schedule",
+  parent: "parent",
+  dead_reason: "cause",
+};
+
+/** @type {Record<string, string>} */
+const NAMES = { ...LIST_FILTERS, last_status: "last status", last_error: "last error" };
+const ALL_OF = new Intl.ListFormat("en-GB");
+
+/**
+ * As in "the state “dead” and the tag “eu”".
+ * @param {Record<string, unknown>} filters
+ */
+export function inWords(filters) {
+  const given = Object.entries(filters).filter(([name, value]) => name in NAMES && value);
+  return ALL_OF.format(
+    given.map(([name, value]) => `the ${NAMES[name]} “${valueInWords(name, value)}”`),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+export function valueInWords(name, value) {
+  return (name === "dead_reason" && DEAD_REASONS[/** @type {Api.DeadReason} */ (value)]) || value;
+}

@@ -1,0 +1,17 @@
+// Every scenario, in one list, so that one start of the browser serves them all.
+
+import "./access.js";
+import "./accessibility.js";
+import "./bulk.js";
+import "./damage.js";
+import "./destinations.js";
+import "./flows.js";
+import "./jobs.js";
+import "./operator.js";
+import "./pages.js";
+import "./reference.js";
+import "./schedules.js";
+import "./slips.js";
+import "./warnings.js";
+
+export { scenarios } from "./scene.js";
