@@ -53,7 +53,7 @@ scenario("jobs are found, cancelled, repaired and replayed by keyboard alone", a
 });
 
 /** Gives every page something to show, and resolves to their routes. */
-export async function furnish(scene) {
+async function furnish(scene) {
   const { url } = scene.receiver;
   await scene.api("PUT", "/v1/flows/orders", {
     ordered: true,

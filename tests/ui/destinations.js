@@ -52,6 +52,7 @@ scenario(
 
     await scene.press("Rotate");
     await scene.confirm("Rotate");
+    await scene.sees("The secret before it also signs until");
     const [rotated] = await scene.secrets("Signing secret");
     assert.notEqual(rotated, before.signing_secret);
     await scene.press("Edit");

@@ -55,6 +55,12 @@ scenario("a time in the past and a key in use each bring a warning first", async
   await scene.confirm("Create job anyway");
   await scene.sees("Job replaced");
   await scene.reaches(id, "delivered");
+
+  await scene.open("jobs");
+  await scene.press("New job");
+  await scene.fill({ URL: scene.receiver.url, Delay: "1h", Key: "order-42" });
+  await scene.confirm("Create job");
+  await scene.sees("Job created");
 });
 
 scenario("a new URL loses no credentials unannounced", async (scene) => {

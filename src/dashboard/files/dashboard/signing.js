@@ -6,7 +6,7 @@ import { get, send } from "./api.js";
 import { checkSecrets } from "./damage.js";
 import { ask, showSecrets } from "./dialog.js";
 import { field, select } from "./fields.js";
-import { bothTimes } from "./format.js";
+import { bothTimes, dateAndTime } from "./format.js";
 import { card, facts } from "./widgets.js";
 
 const MAX_SECRETS = 5;
@@ -25,11 +25,12 @@ const OVERLAPS = [
  * @param {string[]} [overlaps] When each earlier secret stops signing, if that is known.
  */
 export function secretCard(address, rotation, overlaps) {
-  /** @param {{ signing_secret: string }} answer */
-  const show = ({ signing_secret }) =>
-    showSecrets("Signing secret", "Give it to your receivers, and to nobody else.", {
-      signing_secret,
-    });
+  /** @param {{ signing_secret: string, overlaps?: string[] }} answer */
+  const show = ({ signing_secret, overlaps: [end] = [] }) => {
+    const overlap = end ? ` The secret before it also signs until ${dateAndTime(end)}.` : "";
+    const advice = `Give it to your receivers, and to nobody else.${overlap}`;
+    showSecrets("Signing secret", advice, { signing_secret });
+  };
   const rotate = () =>
     ask({
       title: "Rotate the signing secret?",
