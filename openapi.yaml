@@ -2942,6 +2942,53 @@ paths:
       security:
       - admin_token: []
   /v1/admin/tenants/{id}/api-keys:
+    get:
+      tags:
+      - admin
+      summary: List a tenant's API keys
+      operationId: list_tenant_api_keys
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The most items to return. 100 by default.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          maximum: 1000
+          minimum: 1
+      responses:
+        '200':
+          description: A page of keys.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApiKeyList'
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '404':
+          $ref: '#/components/responses/NotFound'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - admin_token: []
     post:
       tags:
       - admin
@@ -2986,6 +3033,40 @@ paths:
           $ref: '#/components/responses/TooLarge'
         '415':
           $ref: '#/components/responses/UnsupportedEncoding'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - admin_token: []
+  /v1/admin/tenants/{id}/api-keys/{key_id}:
+    delete:
+      tags:
+      - admin
+      summary: Revoke a tenant's API key
+      operationId: revoke_tenant_api_key
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: key_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Revoked.
+        '400':
+          $ref: '#/components/responses/Unreadable'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '404':
+          $ref: '#/components/responses/NotFound'
         '422':
           $ref: '#/components/responses/Invalid'
         '500':
@@ -3044,6 +3125,30 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/UsageList'
+        '401':
+          $ref: '#/components/responses/Unauthorized'
+        '422':
+          $ref: '#/components/responses/Invalid'
+        '500':
+          $ref: '#/components/responses/Internal'
+        '503':
+          $ref: '#/components/responses/Unavailable'
+      security:
+      - admin_token: []
+  /v1/admin/nodes:
+    get:
+      tags:
+      - admin
+      summary: List nodes
+      description: A node that has stopped cleanly is left out at once, and one that has gone silent after 10 minutes.
+      operationId: list_nodes
+      responses:
+        '200':
+          description: The nodes, by name.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NodeList'
         '401':
           $ref: '#/components/responses/Unauthorized'
         '422':
@@ -4593,6 +4698,9 @@ components:
           type:
           - string
           - 'null'
+        profile:
+          type: string
+          description: '`qstash` if it came through that protocol, and is delivered as that says. Left out otherwise.'
         inherited:
           type: array
           items:
@@ -5334,6 +5442,61 @@ components:
       additionalProperties: false
       examples:
       - name: shop
+    Node:
+      type: object
+      description: What a node last said of itself. It reports every 5 s.
+      required:
+      - name
+      - version
+      - roles
+      - leads
+      - started_at
+      - seen_at
+      - broker
+      - redis
+      properties:
+        name:
+          type: string
+          description: Its address, or its host and port.
+          examples:
+          - 10.0.0.7:8080
+        version:
+          type: string
+        roles:
+          type: array
+          items:
+            type: string
+          description: '`api`, `worker` or both.'
+        leads:
+          type: boolean
+          description: It is the one that dispatches, and does the background work.
+        started_at:
+          $ref: '#/components/schemas/Timestamp'
+        seen_at:
+          $ref: '#/components/schemas/Timestamp'
+        broker:
+          type: boolean
+          description: Whether it reaches the broker.
+        redis:
+          type:
+          - boolean
+          - 'null'
+          description: Null where no Redis is configured.
+    NodeList:
+      type: object
+      required:
+      - items
+      - next_cursor
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Node'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Always null, since every node fits on one page.
     OAuth2:
       type: object
       required:

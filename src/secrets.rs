@@ -103,6 +103,11 @@ pub fn new_token(prefix: &str) -> String {
     format!("{prefix}{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
 }
 
+/// As [`new_token`], but always the same for one secret `seed`, of which it gives nothing away.
+pub fn token_from(prefix: &str, seed: &[u8]) -> String {
+    format!("{prefix}{}", URL_SAFE_NO_PAD.encode(sha256(seed)))
+}
+
 /// Tokens are random and long, so a fast hash protects them as well as a slow one would.
 pub fn sha256(bytes: &[u8]) -> [u8; 32] {
     let mut hash = [0; 32];

@@ -35,6 +35,8 @@ ALTER TABLE flows
     ADD revision BIGINT NOT NULL DEFAULT 0,
     ADD created_at BIGINT NOT NULL DEFAULT 0,
     ADD burst BIGINT,
+    ADD is_windowed SMALLINT NOT NULL DEFAULT 0,
+    ADD window_end_micros BIGINT NOT NULL DEFAULT 0,
     ADD key_rate_per_second DOUBLE PRECISION,
     ADD key_burst BIGINT,
     ADD key_concurrency BIGINT,
@@ -161,3 +163,6 @@ CREATE TABLE troubles (
     PRIMARY KEY (subject, tenant_id)
 );
 CREATE INDEX troubles_by_age ON troubles (seen_at);
+
+-- What each node last said of itself, as JSON.
+CREATE TABLE nodes (holder BIGINT PRIMARY KEY, seen_at BIGINT NOT NULL, report TEXT NOT NULL);

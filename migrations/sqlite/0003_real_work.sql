@@ -15,6 +15,8 @@ CREATE INDEX schedules_by_destination ON schedules (destination) WHERE destinati
 ALTER TABLE flows ADD revision INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE flows ADD created_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE flows ADD burst INTEGER;
+ALTER TABLE flows ADD is_windowed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE flows ADD window_end_micros INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE flows ADD key_rate_per_second REAL;
 ALTER TABLE flows ADD key_burst INTEGER;
 ALTER TABLE flows ADD key_concurrency INTEGER;
@@ -128,3 +130,5 @@ CREATE TABLE troubles (
     PRIMARY KEY (subject)
 ) STRICT;
 CREATE INDEX troubles_by_age ON troubles (seen_at);
+
+CREATE TABLE nodes (holder INTEGER PRIMARY KEY, seen_at INTEGER NOT NULL, report TEXT NOT NULL) STRICT;

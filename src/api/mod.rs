@@ -5,6 +5,7 @@ mod extract;
 mod observe;
 mod openapi;
 mod problem;
+mod qstash;
 mod reply;
 mod routes;
 mod server;
@@ -37,6 +38,7 @@ pub fn router(engine: Engine, config: ApiConfig) -> Router {
         openapi::documented_routes()
             .route("/openapi.json", document)
             .merge(dashboard::router().into())
+            .merge(qstash::router().into())
     } else {
         routes::node::routes().merge(routes::acks::routes())
     };

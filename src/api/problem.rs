@@ -23,8 +23,9 @@ pub const ENCODINGS: &str = "gzip, deflate, br";
 pub struct Problem {
     code: Code,
     detail: String,
-    errors: Vec<Invalid>,
+    errors: Box<[Invalid]>,
     retry_after: Duration,
+    rate_limit: Option<RateLimit>,
     fault: Option<Fault>,
 }
 
@@ -35,10 +36,24 @@ pub enum Fault {
     Internal(String),
 }
 
+/// The rate that a request has exceeded. It travels in the response.
+#[derive(Clone, Copy, Debug)]
+pub struct RateLimit {
+    pub per_second: u32,
+    pub retry_after: Duration,
+}
+
 impl Problem {
     pub fn new(code: Code, detail: impl Display) -> Self {
         let detail = shortened(detail);
-        Self { code, detail, errors: Vec::new(), retry_after: Duration::ZERO, fault: None }
+        Self {
+            code,
+            detail,
+            errors: Box::default(),
+            retry_after: Duration::ZERO,
+            rate_limit: None,
+            fault: None,
+        }
     }
 
     /// A refusal for the sake of some fields, of which `detail` tells the first.
@@ -48,7 +63,12 @@ impl Problem {
             [only] => only.to_string(),
             [first, rest @ ..] => format!("{first} (and {} more in `errors`)", rest.len()),
         };
-        Self { errors, ..Self::new(code, detail) }
+        Self { errors: errors.into(), ..Self::new(code, detail) }
+    }
+
+    /// The same, of one part of a request.
+    pub fn within(self, part: impl Display) -> Self {
+        Self { detail: format!("{part}: {}", self.detail), ..self }
     }
 
     pub fn too_large(limit: usize) -> Self {
@@ -106,8 +126,12 @@ impl Problem {
 
     fn refused(refusal: &Refusal) -> Self {
         let code = match refusal {
-            Refusal::RateLimited { retry_after, .. } => {
-                return Self { retry_after: *retry_after, ..Self::new(Code::RateLimited, refusal) };
+            &Refusal::RateLimited { retry_after, per_second } => {
+                return Self {
+                    retry_after,
+                    rate_limit: Some(RateLimit { per_second, retry_after }),
+                    ..Self::new(Code::RateLimited, refusal)
+                };
             }
             Refusal::Invalid(invalid) => return invalid.clone().into(),
             Refusal::UnknownDestination { .. } => Code::UnknownDestination,
@@ -163,7 +187,7 @@ impl IntoResponse for Problem {
             status: status.as_u16(),
             code: self.code.as_str(),
             detail: self.detail,
-            errors: self.errors,
+            errors: self.errors.into(),
         };
         let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], Json(body)).into_response();
         match status {
@@ -178,6 +202,9 @@ impl IntoResponse for Problem {
                 response.headers_mut().insert(RETRY_AFTER, seconds.into());
             }
             _ => {}
+        }
+        if let Some(limit) = self.rate_limit {
+            response.extensions_mut().insert(limit);
         }
         if let Some(fault) = self.fault {
             response.extensions_mut().insert(fault);

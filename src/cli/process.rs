@@ -107,7 +107,8 @@ mod tests {
     fn documented() -> BTreeMap<String, Option<String>> {
         let literal = |cell: &str| Some(cell.strip_prefix('`')?.strip_suffix('`')?.to_owned());
         let manual = include_str!("../../docs/configuration.md").lines();
-        let rows = manual.filter(|line| line.starts_with("| `DUEHOOK_"));
+        let rows =
+            manual.filter(|line| line.starts_with("| `DUEHOOK_") || line.starts_with("| `OTEL_"));
         rows.map(|row| row.split('|').map(str::trim).collect::<Vec<_>>())
             .map(|cells| (literal(cells[1]).unwrap(), literal(cells[2])))
             .collect()
@@ -119,7 +120,10 @@ mod tests {
         let settings = command.get_arguments().map(|setting| {
             let variable = setting.get_env().unwrap().display().to_string();
             let flag = setting.get_long().unwrap();
-            assert_eq!(variable, format!("DUEHOOK_{}", flag.to_uppercase().replace('-', "_")));
+            assert_eq!(
+                variable.trim_start_matches("DUEHOOK_"),
+                flag.to_uppercase().replace('-', "_")
+            );
             (variable, setting.get_default_values().first().map(|v| v.display().to_string()))
         });
         assert_eq!(documented(), settings.collect());

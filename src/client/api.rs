@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, ETAG, IF_MATCH, RETRY_AFTER};
 use http::{HeaderValue, Method, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -55,15 +55,25 @@ impl Api {
     /// Shows the answer's warnings, whichever command has asked.
     pub async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let answer = self.send_patiently(request).await?;
-        let Warnings { warnings } = serde_json::from_slice(&answer).unwrap_or_default();
+        let Warnings { warnings } = serde_json::from_slice(&answer.body).unwrap_or_default();
         warnings.iter().for_each(|warning| warn(warning));
-        serde_json::from_slice(if answer.is_empty() { b"{}" } else { &answer })
-            .with_context(|| format!("{} does not answer as duehook does", self.server))
+        answer.json().with_context(|| format!("{} does not answer as duehook does", self.server))
     }
 
-    async fn send_patiently(&self, request: &Request) -> Result<Bytes, Failure> {
+    pub fn credential(&self) -> &str {
+        self.authorization.to_str().unwrap_or_default().trim_start_matches("Bearer ")
+    }
+
+    pub fn server(&self) -> &Url {
+        &self.server
+    }
+
+    pub async fn send_patiently(&self, request: &Request) -> Result<Answer, Failure> {
         let url = request.url(&self.server)?;
-        let idempotency_key = request.takes_idempotency_key().then(|| secrets::new_token("cli_"));
+        let idempotency_key = request
+            .idempotency_key
+            .clone()
+            .or_else(|| request.takes_idempotency_key().then(|| secrets::new_token("cli_")));
         let is_repeatable = idempotency_key.is_some() || request.method == Method::GET;
         let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
@@ -99,11 +109,14 @@ impl Api {
         request: &Request,
         url: Url,
         idempotency_key: Option<&str>,
-    ) -> Result<Bytes, (Failure, Duration)> {
+    ) -> Result<Answer, (Failure, Duration)> {
         let mut call = self.http.request(request.method.clone(), url);
         call = call.header(AUTHORIZATION, &self.authorization);
         if let Some(key) = idempotency_key {
             call = call.header("idempotency-key", key);
+        }
+        if let Some(tag) = &request.if_match {
+            call = call.header(IF_MATCH, tag);
         }
         if let Some(body) = &request.body {
             call = call.header(CONTENT_TYPE, "application/json").body(body.clone());
@@ -114,9 +127,10 @@ impl Api {
         let status = response.status();
         let retry_after = response.headers().get(RETRY_AFTER);
         let seconds = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
+        let tag = response.headers().get(ETAG).cloned();
         let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
-            return Ok(body);
+            return Ok(Answer { status, tag, body });
         }
         let problem = serde_json::from_slice(&body).unwrap_or_else(|_| self.stranger(status));
         Err((Failure::Refused(problem), Duration::from_secs(seconds.unwrap_or(0))))
@@ -136,6 +150,18 @@ impl Api {
             detail: format!("{} does not answer as duehook does: check DUEHOOK_URL", self.server),
             errors: Vec::new(),
         }
+    }
+}
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub tag: Option<HeaderValue>,
+    body: Bytes,
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_slice(if self.body.is_empty() { b"{}" } else { &self.body })
     }
 }
 
@@ -164,10 +190,14 @@ fn http_client(server: &Url, extra_roots: Option<&Path>) -> Result<reqwest::Clie
 #[derive(Clone)]
 pub struct Request {
     method: Method,
-    /// Below `/v1`, and not yet encoded.
+    version: &'static str,
+    /// Below the version, and not yet encoded.
     path: Vec<String>,
     query: Vec<(String, String)>,
     body: Option<Bytes>,
+    pub if_match: Option<HeaderValue>,
+    /// In place of a random one.
+    pub idempotency_key: Option<String>,
 }
 
 impl Request {
@@ -193,7 +223,19 @@ impl Request {
 
     fn new(method: Method, path: &[&dyn Display]) -> Self {
         let path = path.iter().map(ToString::to_string).collect();
-        Self { method, path, query: Vec::new(), body: None }
+        Self {
+            method,
+            version: "v1",
+            path,
+            query: Vec::new(),
+            body: None,
+            if_match: None,
+            idempotency_key: None,
+        }
+    }
+
+    pub fn of_qstash(self) -> Self {
+        Self { version: "v2", ..self }
     }
 
     pub fn json(self, body: impl Serialize) -> Result<Self> {
@@ -223,7 +265,7 @@ impl Request {
     }
 
     fn url(&self, server: &Url) -> Result<Url, Failure> {
-        let mut path = format!("{}/v1", server.path().trim_end_matches('/'));
+        let mut path = format!("{}/{}", server.path().trim_end_matches('/'), self.version);
         for segment in &self.path {
             // A URL would drop these, however they are encoded, and so name another route.
             if matches!(segment.as_str(), "" | "." | "..") {

@@ -65,6 +65,17 @@ impl Connection {
         Ok(Session { api, json: self.json })
     }
 
+    /// For a caller that repeats its requests by itself.
+    pub async fn into_impatient_tenant(mut self) -> Result<Api> {
+        self.patience = Duration::ZERO;
+        Ok(self.as_tenant().await?.api)
+    }
+
+    /// For a route that takes no credential.
+    pub fn as_anyone(&self, server: &str) -> Result<Session> {
+        Ok(Session { api: self.api(&parse_server(server)?, "")?, json: self.json })
+    }
+
     pub fn as_admin(&self) -> Result<Session> {
         let server = self.server()?;
         let token = self.admin_token(&server)?;

@@ -25,7 +25,7 @@ use crate::model::redact;
 
 /// Lists leave out payloads, so each job takes a request of its own.
 const REQUESTS_IN_FLIGHT: usize = 16;
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 21] = [
     "key",
     "run_at",
     "url",
@@ -41,6 +41,12 @@ const COLUMNS: [&str; 15] = [
     "jwt",
     "tags",
     "flow",
+    "flow_key",
+    "to",
+    "path",
+    "on_success",
+    "ack_within",
+    "outage_grace",
 ];
 
 #[derive(Args)]
@@ -66,12 +72,17 @@ struct Listed {
     state: State,
     #[serde(default)]
     damaged: bool,
+    #[serde(default)]
+    inherited: Vec<String>,
+    profile: Option<String>,
 }
 
 enum Fetched {
     Job(Box<JobFields>),
     /// The server cannot read what it stored of the job.
     Damaged(JobId),
+    /// An import would send it without the signature that its receiver checks.
+    OfQStash(JobId),
     /// It has finished or gone since it was listed.
     Unwanted,
 }
@@ -82,7 +93,7 @@ impl Export {
         // Before the file is opened, so that a refusal leaves an earlier export as it is.
         let mut page: Page<Listed> = session.api.send(&list.page(None, MAX_PAGE)?).await?;
         let mut sink = self.sink(session.json)?;
-        let (mut written, mut redacted, mut damaged) = (0, 0, 0);
+        let (mut written, mut redacted, mut left_out) = (0, 0, 0);
         loop {
             let wanted = page.items.iter().filter(|job| self.wants(job.state));
             let jobs = stream::iter(wanted).map(|job| self.fetch(&session.api, job.id));
@@ -91,8 +102,15 @@ impl Export {
                 let job = match job? {
                     Fetched::Job(job) => *job,
                     Fetched::Unwanted => continue,
+                    Fetched::OfQStash(id) => {
+                        left_out += 1;
+                        warn(&format!(
+                            "{id} is a QStash message, which an import could not sign as one"
+                        ));
+                        continue;
+                    }
                     Fetched::Damaged(id) => {
-                        damaged += 1;
+                        left_out += 1;
                         warn(&format!(
                             "{id} is damaged, so its URL and payload cannot be exported"
                         ));
@@ -118,7 +136,7 @@ impl Export {
                 redact::MARK,
             ));
         }
-        ensure!(damaged == 0, Failure::JobsLeftOut);
+        ensure!(left_out == 0, Failure::JobsLeftOut);
         Ok(())
     }
 
@@ -138,12 +156,16 @@ impl Export {
             }
             other => other?,
         };
-        match serde_json::from_str(job.get())? {
+        let inherited = match serde_json::from_str(job.get())? {
             Listed { state, .. } if !self.wants(state) => return Ok(Fetched::Unwanted),
             Listed { damaged: true, .. } => return Ok(Fetched::Damaged(id)),
-            _ => {}
-        }
-        let mut fields: JobFields = serde_json::from_str(job.get())?;
+            Listed { profile: Some(_), .. } => return Ok(Fetched::OfQStash(id)),
+            Listed { inherited, .. } => inherited,
+        };
+        let mut job: Entries = serde_json::from_str(job.get())?;
+        job.0.retain(|(name, _)| !inherited.contains(name));
+        let mut fields: JobFields = serde_json::from_str(&serde_json::to_string(&job)?)?;
+        fields.retry.retain(|name, _| !inherited.contains(&format!("retry.{name}")));
         // Import would take two like jobs that have no key for one.
         fields.key.get_or_insert_with(|| id.to_string());
         Ok(Fetched::Job(Box::new(fields)))
@@ -177,7 +199,7 @@ fn is_redacted(job: &JobFields) -> bool {
     let hides_userinfo =
         |url: &String| Url::parse(url).is_ok_and(|url| url.username() == redact::MARK);
     job.headers.values().any(|value| value == redact::MARK)
-        || job.on_failure.iter().chain([&job.url]).any(hides_userinfo)
+        || job.on_failure.iter().chain(&job.on_success).chain([&job.url]).any(hides_userinfo)
 }
 
 struct Sink {

@@ -22,6 +22,8 @@ pub enum Failure {
         "not every row could be imported: mend the lines above, and run the same command again"
     )]
     BadRows,
+    #[error("nothing was changed: mend the lines above")]
+    BadFile,
     #[error("the jobs that are named above were left out")]
     JobsLeftOut,
     #[error("the reader of the output has gone")]
@@ -36,11 +38,11 @@ impl Failure {
 
 pub fn exit_code(error: &anyhow::Error) -> ExitCode {
     ExitCode::from(match error.downcast_ref() {
-        Some(Failure::Input(_)) => 2,
+        Some(Failure::Input(_) | Failure::BadFile) => 2,
         Some(Failure::Refused(problem)) => match problem.status {
             400 | 413 | 422 => 2,
             404 if problem.code == "not_found" => 3,
-            409 => 4,
+            409 | 412 => 4,
             401 | 403 => 5,
             429 | 502..=504 => 6,
             _ => 1,

@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 
 use super::entries::present;
 use super::failure::Failure;
+use crate::model::id::JobId;
 use crate::model::job::State;
 
 /// Above the server's limit for a payload, which it states better.
@@ -30,6 +31,7 @@ pub struct JobFields {
     pub run_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub url: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
@@ -55,13 +57,26 @@ pub struct JobFields {
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flow: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_success: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ack_within: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage_grace: Option<String>,
 }
 
 /// What to send, and how.
 #[derive(Args)]
 pub struct Webhook {
     /// The URL to call
-    url: String,
+    #[arg(required_unless_present = "to", conflicts_with = "to")]
+    url: Option<String>,
     #[command(flatten)]
     payload: Payload,
     #[command(flatten)]
@@ -70,7 +85,8 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn into_fields(self) -> Result<JobFields> {
-        let mut fields = JobFields { url: self.url, ..self.delivery.into_fields()? };
+        let mut fields =
+            JobFields { url: self.url.unwrap_or_default(), ..self.delivery.into_fields()? };
         self.payload.put_into(&mut fields)?;
         Ok(fields)
     }
@@ -131,15 +147,69 @@ pub fn cannot_read(file: &Path, error: &io::Error) -> Failure {
 #[derive(Args)]
 #[command(next_help_heading = "Delivery")]
 pub struct Delivery {
+    /// In place of a URL: the name of a destination
+    #[arg(long, visible_alias = "destination", value_name = "NAME")]
+    to: Option<String>,
+    /// What to append to the destination's URL
+    #[arg(long = "path", id = "url_path", value_name = "PATH")]
+    path: Option<String>,
     /// [default: POST]
     #[arg(long, short = 'X')]
     method: Option<String>,
-    /// A request header. May be repeated
-    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE")]
-    headers: Vec<String>,
     /// For listing and for bulk calls. May be repeated
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
+    /// Start no attempt later than this after the due time
+    #[arg(long, value_name = "DURATION")]
+    max_lateness: Option<String>,
+    /// What the flow's limits by key and its order go by, such as a customer's id
+    #[arg(long, value_name = "KEY")]
+    flow_key: Option<String>,
+    /// Let the receiver answer 202, and report within this long
+    #[arg(long, value_name = "DURATION")]
+    ack_within: Option<String>,
+    /// After an outage of the API, wait this long before the job starts
+    #[arg(long, value_name = "DURATION")]
+    outage_grace: Option<String>,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+impl Delivery {
+    pub fn into_fields(self) -> Result<JobFields, Failure> {
+        let Self {
+            to,
+            path,
+            method,
+            tags,
+            max_lateness,
+            flow_key,
+            ack_within,
+            outage_grace,
+            manner,
+        } = self;
+        Ok(JobFields {
+            to,
+            path,
+            method,
+            tags,
+            max_lateness,
+            flow_key,
+            ack_within,
+            outage_grace,
+            ..manner.into_fields()?
+        })
+    }
+}
+
+/// What a destination can give for all its jobs.
+#[derive(Args)]
+#[command(next_help_heading = "Delivery")]
+pub struct Manner {
+    /// A request header. May be repeated
+    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE")]
+    headers: Vec<String>,
+
     /// The flow that paces the job
     #[arg(long, value_name = "NAME")]
     flow: Option<String>,
@@ -158,9 +228,10 @@ pub struct Delivery {
     /// The longest wait [default: 1h]
     #[arg(long, value_name = "DURATION")]
     max_delay: Option<String>,
-    /// Start no attempt later than this after the due time
-    #[arg(long, value_name = "DURATION")]
-    max_lateness: Option<String>,
+
+    /// Send this URL the response once the job is delivered
+    #[arg(long, value_name = "URL")]
+    on_success: Option<String>,
     /// Tell this URL if the job dies
     #[arg(long, value_name = "URL")]
     on_failure: Option<String>,
@@ -169,7 +240,7 @@ pub struct Delivery {
     jwt: bool,
 }
 
-impl Delivery {
+impl Manner {
     pub fn into_fields(self) -> Result<JobFields, Failure> {
         let retry = [
             ("max_attempts", self.max_attempts.map(Value::from)),
@@ -179,14 +250,13 @@ impl Delivery {
         ];
         let retry = retry.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         Ok(JobFields {
-            method: self.method,
             headers: headers(&self.headers)?,
             timeout: self.timeout,
             retry: retry.collect(),
-            max_lateness: self.max_lateness,
+            on_success: self.on_success,
             on_failure: self.on_failure,
             jwt: self.jwt.then_some(true),
-            tags: self.tags,
+
             flow: self.flow,
             ..JobFields::default()
         })
@@ -275,6 +345,16 @@ pub struct Filter {
     origin: Option<String>,
     #[arg(long, value_name = "NAME")]
     flow: Option<String>,
+    #[arg(long, value_name = "KEY")]
+    flow_key: Option<String>,
+    /// The destination that the jobs name
+    #[arg(long = "destination", value_name = "NAME")]
+    to: Option<String>,
+    /// The job of which they are copies or notices
+    #[arg(long, value_name = "ID")]
+    parent: Option<JobId>,
+    #[arg(long, value_name = "REASON")]
+    dead_reason: Option<String>,
     /// The schedule that made the jobs
     #[arg(long, value_name = "NAME")]
     schedule: Option<String>,

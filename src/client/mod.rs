@@ -5,6 +5,7 @@
 //! that users see.
 
 mod api;
+mod apply;
 mod commands;
 mod connection;
 mod entries;
@@ -14,6 +15,7 @@ mod fields;
 mod formula;
 mod import;
 mod listen;
+mod outbox;
 mod output;
 pub mod printable;
 pub mod receiver;
@@ -23,7 +25,10 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use clap_complete::Shell;
 
-use self::commands::{expiries, flows, jobs, keys, schedules, stats, tenants};
+pub use self::commands::keys::qstash_variables;
+use self::commands::{
+    ack, alerts, audit, clock, destinations, expiries, flows, jobs, keys, schedules, stats, tenants,
+};
 use self::connection::Connection;
 pub use self::failure::{exit_code, is_closed_pipe};
 pub use self::output::say;
@@ -42,6 +47,22 @@ pub enum Command {
     /// Pace or pause a group of jobs
     #[command(alias = "flow")]
     Flows(Group<flows::Command>),
+    /// Name receivers, and groups of them
+    #[command(alias = "destination")]
+    Destinations(Group<destinations::Command>),
+    /// Say where to hear of failing origins, blocked keys and failing schedules
+    #[command(alias = "alert")]
+    Alerts(Group<alerts::Command>),
+    /// Make destinations, flows, schedules and alerts match a YAML file
+    Apply(Single<apply::Apply>),
+    /// Set and cancel jobs inside your own PostgreSQL transactions
+    Outbox(Group<outbox::Command>),
+    /// Report on work that a receiver has answered with 202
+    Ack(Single<ack::Ack>),
+    /// Move the clock of `duehook dev`
+    Clock(Group<clock::Command>),
+    /// List who changed what, newest first
+    Audit(Single<audit::Audit>),
     /// Manage API keys and the signing secret
     #[command(alias = "key")]
     Keys(Group<keys::Command>),
@@ -84,6 +105,13 @@ impl Command {
             Self::Expiries(it) => it.command.run(&it.connection.as_tenant().await?).await,
             Self::Schedules(it) => it.command.run(&it.connection.as_tenant().await?).await,
             Self::Flows(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Destinations(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Alerts(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Apply(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Clock(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Audit(it) => it.command.run(&it.connection.as_tenant().await?).await,
+            Self::Outbox(it) => it.command.run(it.connection).await,
+            Self::Ack(it) => it.command.run(&it.connection).await,
             Self::Keys(it) => it.command.run(&it.connection.as_tenant().await?).await,
             Self::Tenants(it) => it.command.run(&it.connection.as_admin()?).await,
             Self::Stats(it) => it.command.run(&it.connection.as_tenant().await?).await,

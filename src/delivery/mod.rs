@@ -14,6 +14,7 @@ mod kept;
 mod names;
 mod oauth;
 mod pools;
+mod qstash;
 mod request;
 mod response;
 mod signature;

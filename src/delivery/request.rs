@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use url::Url;
 
 use super::jwt::Call;
+use super::qstash;
 use super::signature::{self, Signer};
 use crate::model::destination::Receiver;
 use crate::model::id::JobId;
@@ -41,6 +42,8 @@ pub struct Parcel<'a> {
     pub body: Bytes,
     pub key: Option<&'a str>,
     pub attempt: u32,
+    /// Failed attempts since it was made or last replayed.
+    pub retried: u32,
     pub run_at: Time,
     /// The real time, even where a test has moved the clock.
     pub now: Time,
@@ -65,7 +68,7 @@ pub fn build(
     let mut headers = HeaderMap::with_capacity(USUAL_HEADERS + spec.headers.len());
     headers.insert(USER_AGENT, DUEHOOK);
     headers.insert(ACCEPT, HeaderValue::from_static("*/*"));
-    if let Some(content_type) = content_type(spec.body_kind) {
+    if let Some(content_type) = content_type(spec.body_kind).filter(|_| spec.profile.is_none()) {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     }
     if let Some(traceparent) = parcel.traceparent.as_ref().or(spec.traceparent.as_ref()) {
@@ -94,6 +97,9 @@ pub fn build(
         headers.insert(ACK_URL, format!("{public_url}/v1/acks/{token}").try_into().ok()?);
     }
     identify(&parcel, signer, &mut headers)?;
+    if let Some(profile) = &spec.profile {
+        qstash::add_headers(&parcel, profile, &signer.qstash_key(), &mut headers)?;
+    }
 
     let mut request = Request::new(Full::new(parcel.body));
     *request.method_mut() = method;

@@ -20,6 +20,8 @@ use crate::model::time::Time;
 const BODY_PATIENCE: Duration = Duration::from_millis(500);
 /// A body up to this size is read to its end, which lets the connection be used again.
 const BODY_DRAIN_BYTES: usize = 64 * 1024;
+/// QStash's status for a message that is not to be tried again.
+const NON_RETRYABLE: u16 = 489;
 const LONGEST_SNOOZE: Duration = Duration::from_hours(30 * 24);
 
 pub async fn read(
@@ -46,6 +48,14 @@ pub async fn read(
 
 /// A snooze that cannot be read is none, and leaves an ordinary failure.
 fn wish(head: &Parts) -> Option<Wish> {
+    if head.status == NON_RETRYABLE
+        && head
+            .headers
+            .get("upstash-nonretryable-error")
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"true"))
+    {
+        return Some(Wish::NoRetry);
+    }
     let wait = duration::parse(head.headers.get("duehook-snooze")?.to_str().ok()?).ok()?;
     Some(Wish::Snooze(wait.min(LONGEST_SNOOZE)))
 }

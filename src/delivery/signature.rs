@@ -23,7 +23,7 @@ const TOLERANCE_SECONDS: u64 = 300;
 pub struct Signer {
     tenant: TenantId,
     secrets: Vec<hmac::Key>,
-    token_key_der: Vec<u8>,
+    keyring: Keyring,
     now: Time,
     /// Deriving it is dear, and most tenants never ask for a token.
     token_key: OnceLock<Option<TokenKey>>,
@@ -35,7 +35,7 @@ impl Signer {
             tenant,
             secrets: in_force(&keyring.signing, now),
             now,
-            token_key_der: keyring.jwt.current.clone(),
+            keyring: keyring.clone(),
             token_key: OnceLock::new(),
         }
     }
@@ -58,9 +58,14 @@ impl Signer {
         header
     }
 
+    pub(super) fn qstash_key(&self) -> String {
+        let [current, _] = self.keyring.qstash_keys();
+        current
+    }
+
     /// A JWT for one request. `None` if the tenant's key is damaged.
     pub(super) fn token(&self, call: &Call<'_>) -> Option<String> {
-        let key = self.token_key.get_or_init(|| TokenKey::new(&self.token_key_der));
+        let key = self.token_key.get_or_init(|| TokenKey::new(&self.keyring.jwt.current));
         key.as_ref()?.token(self.tenant, call)
     }
 }
@@ -141,6 +146,7 @@ mod tests {
             signing: Rotating::new(vec![1; 32]),
             jwt: Rotating::new(Vec::new()),
             next_jwt: None,
+            qstash: None,
         };
         keyring.signing.rotate(vec![2; 32], NOW + HOUR, NOW);
         let sign =

@@ -7,10 +7,14 @@ use parking_lot::Mutex;
 use super::rules::catch_up::ABSENCE;
 use super::rules::outage::API_ABSENCE;
 use super::{Engine, Error, Parts, Result, logged};
+use crate::model::id::TenantId;
+use crate::model::stats::NodeReport;
+use crate::model::time::Time;
 use crate::store::{API, Access, WORKERS};
 use crate::telemetry::Service;
 
 const BEAT: Duration = Duration::from_secs(1);
+const BEATS_PER_REPORT: u64 = 5;
 const BEATS_PER_NODE_RENEWAL: u64 = 30;
 /// A store that has not answered for this long counts as down, even if it has not refused.
 const SILENCE: Duration = Duration::from_secs(4);
@@ -47,6 +51,7 @@ impl Pulse {
 pub async fn run(engine: Engine) {
     let mut ticks = tokio::time::interval(BEAT);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let started_at = engine.store().now();
     for count in 1_u64.. {
         ticks.tick().await;
         let answer = beat(&engine).await;
@@ -61,6 +66,9 @@ pub async fn run(engine: Engine) {
             logged("renewing the node number", engine.store().keep_node_number().await);
         }
         engine.0.callers.drop_stale();
+        if was_up && (count <= 2 || count % BEATS_PER_REPORT == 0) {
+            logged("reporting on this node", report(&engine, started_at).await);
+        }
     }
 }
 
@@ -83,7 +91,34 @@ async fn beat(engine: &Engine) -> Result<()> {
     write.await
 }
 
+async fn report(engine: &Engine, started_at: Time) -> Result<()> {
+    let (Parts { name, api, worker, .. }, Health { broker, redis, .. }) =
+        (&engine.0.parts, engine.health());
+    let (version, leads) = (env!("CARGO_PKG_VERSION").to_owned(), engine.leads());
+    let report = NodeReport {
+        name: name.clone(),
+        version,
+        is_api: *api,
+        is_worker: *worker,
+        leads,
+        started_at,
+        broker,
+        redis,
+    };
+    engine
+        .store()
+        .run(Access::WorkerStatement, |db| async move { db.note_node(&report).await })
+        .await
+}
+
 impl Engine {
+    /// The nodes that were heard of lately, each with when.
+    pub async fn nodes(&self) -> Result<Vec<(NodeReport, Time)>> {
+        self.store()
+            .run_for(TenantId::NONE, Access::Read, |db| async move { db.nodes().await })
+            .await
+    }
+
     pub fn health(&self) -> Health {
         Health {
             store: self.0.pulse.is_up(),

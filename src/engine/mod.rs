@@ -42,6 +42,8 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 const LAST_WRITES: Duration = Duration::from_secs(3);
 
 pub struct Parts {
+    /// What the operator knows this node by.
+    pub name: String,
     pub store: Store,
     pub broker: Arc<dyn Broker>,
     pub limits: Limits,

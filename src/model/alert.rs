@@ -77,7 +77,7 @@ impl Alerts {
             let text = trouble.sentence().replace('&', "&amp;").replace('<', "&lt;");
             (body["text"], body["mrkdwn"]) = (text.replace('>', "&gt;").into(), false.into());
         }
-        Draft::notice(self.url.clone(), body.to_string().into(), now).as_alert()
+        Draft::notice(self.url.clone(), body.to_string().into(), now).into_alert()
     }
 }
 

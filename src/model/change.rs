@@ -117,6 +117,10 @@ impl Repair {
                 (_, None) => spec.headers.retain(|(old, _)| old != name),
             }
         }
+        spec.profile
+            .iter_mut()
+            .filter(|_| self.url.is_some() || self.origin.is_some())
+            .for_each(|profile| profile.given_url.clear());
         if let Some(flow) = &self.flow {
             spec.flow.clone_from(flow);
         }

@@ -88,6 +88,7 @@ impl DestinationDraft {
             client_certificate: fields.client_certificate,
             ca: fields.ca,
             signing: None,
+            given_url: None,
         };
         if receiver.authorizations() > 1 {
             let pointer = match (&receiver.oauth2, receiver.jwt) {

@@ -14,6 +14,7 @@ use super::job::Progress;
 use super::name::Key;
 use super::placement::Placement;
 use super::precondition::Precondition;
+use super::qstash::Profile;
 use super::spec::{BodyKind, Spec};
 use super::spec_fields::SpecFields;
 use super::time::Time;
@@ -107,7 +108,13 @@ impl Draft {
         self
     }
 
-    pub fn as_alert(mut self) -> Self {
+    /// For what is added to a valid spec, and has no rule of its own.
+    pub fn with_profile(mut self, profile: Profile) -> Self {
+        self.parts.spec.profile = Some(Box::new(profile));
+        self
+    }
+
+    pub fn into_alert(mut self) -> Self {
         self.parts.spec.is_alert = true;
         self
     }

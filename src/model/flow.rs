@@ -17,6 +17,8 @@ pub struct Flow {
     pub rate_per_second: Option<f64>,
     /// How many starts it may save up while it is idle.
     pub burst: Option<u32>,
+    /// Its burst comes back all at once, a period after its first start, and not start by start.
+    pub is_windowed: bool,
     pub concurrency: Option<u32>,
     pub keys: KeyRules,
     pub breaker: Breaker,
@@ -34,6 +36,7 @@ impl Flow {
             paused: paused.unwrap_or(old.paused),
             revision: old.revision,
             created_at: old.created_at,
+            is_windowed: self.is_windowed || old.is_windowed && old.burst == self.burst,
             ..self.clone()
         }
     }
@@ -83,6 +86,8 @@ pub struct FlowLoad {
     /// Due and not started. Counting stops at [`Self::MAX_BACKLOG`].
     pub backlog: u64,
     pub in_flight: u64,
+    /// Of a windowed flow: when its current period ends, and how many starts that has had.
+    pub window: Option<(Time, u64)>,
     /// The first [`Self::MAX_BLOCKING`] of the dead jobs that hold a key back.
     pub blocking: Vec<JobId>,
     /// Failed attempts in a row, if it has a breaker.

@@ -24,6 +24,7 @@ pub mod outcome;
 pub mod payload;
 pub mod placement;
 pub mod precondition;
+pub mod qstash;
 pub mod redact;
 pub mod refusal;
 pub mod repair_fields;

@@ -84,11 +84,12 @@ impl Progress {
             {
                 self.in_time(spec, ended_at + *wait, Verdict::SnoozedUntil)
             }
-            (
-                Reply::Answered { status: GONE, .. }
-                | Reply::Answered { wish: Some(Wish::NoRetry), .. },
-                _,
-            ) => Verdict::Dead(DeadReason::Gone),
+            (Reply::Answered { status: GONE, .. }, _) if spec.profile.is_none() => {
+                Verdict::Dead(DeadReason::Gone)
+            }
+            (Reply::Answered { wish: Some(Wish::NoRetry), .. }, _) if spec.profile.is_some() => {
+                Verdict::Dead(DeadReason::Gone)
+            }
             (Reply::Answered { retry_after, .. }, _) => {
                 self.failed(spec, *retry_after, ended_at, luck)
             }
@@ -117,7 +118,11 @@ impl Progress {
         if failures >= spec.retry.max_attempts {
             return Verdict::Dead(DeadReason::AttemptsExhausted);
         }
-        self.in_time(spec, now + spec.retry.wait(failures, retry_after, luck), Verdict::RetryAt)
+        let wait = match &spec.profile {
+            Some(profile) => profile.wait(failures, retry_after),
+            None => spec.retry.wait(failures, retry_after, luck),
+        };
+        self.in_time(spec, now + wait, Verdict::RetryAt)
     }
 
     /// The entry of the attempt that is under way, with no result yet.

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::invalid::{Invalid, InvalidKind};
 use super::spec::BodyKind;
 
-const MAX_PAYLOAD_BYTES: usize = 1024 * 1024;
+pub const MAX_PAYLOAD_BYTES: usize = 1024 * 1024;
 
 /// Leaves room for what wraps a payload when it reads back: many parsers stop at 128.
 const MAX_JSON_DEPTH: usize = 100;

@@ -92,6 +92,8 @@ pub enum Damage {
     Job,
     #[error("the stored schedule cannot be read: replace it or delete it")]
     Schedule,
+    #[error("a stored destination cannot be read: replace it or delete it")]
+    Destination,
 
     #[error("the stored alerts cannot be read: replace them or delete them")]
     Alerts,

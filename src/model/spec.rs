@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::destination::Target;
+use super::qstash::Profile;
 use super::retry::RetryPolicy;
 use super::time::{Time, as_millis};
 
@@ -69,6 +70,9 @@ pub struct Spec {
     /// The creator's W3C trace context.
     #[serde(skip_serializing_if = "is_default")]
     pub traceparent: Option<String>,
+    /// Set if it was published through QStash's protocol.
+    #[serde(skip_serializing_if = "is_default")]
+    pub profile: Option<Box<Profile>>,
 }
 
 impl Default for Spec {
@@ -95,6 +99,7 @@ impl Default for Spec {
             flow_key: None,
             schedule: None,
             traceparent: None,
+            profile: None,
         }
     }
 }
@@ -117,7 +122,10 @@ impl Spec {
 
     /// Whether a notice will hold the response that has this status.
     pub fn tells_of(&self, status: u16) -> bool {
-        self.on_success.is_some() && (200..300).contains(&status)
+        match &self.profile {
+            Some(profile) => profile.calls_back(),
+            None => self.on_success.is_some() && (200..300).contains(&status),
+        }
     }
 
     pub fn note_set_at(&mut self, now: Time) {

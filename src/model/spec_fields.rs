@@ -99,6 +99,7 @@ impl SpecFields {
             flow_key: self.flow_key.map(String::from),
             schedule: None,
             traceparent: None,
+            profile: None,
         };
         if spec.authorizations() > 1 {
             let pointer = if spec.jwt { "/jwt" } else { "/headers/authorization" };

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::id::{JobId, TenantId};
 use super::job::{DeadReason, State};
 use super::time::Time;
@@ -73,4 +75,17 @@ pub struct Usage {
     pub dead: u64,
     pub delivered: u64,
     pub failed: u64,
+}
+
+/// What a node says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NodeReport {
+    pub name: String,
+    pub version: String,
+    pub is_api: bool,
+    pub is_worker: bool,
+    pub leads: bool,
+    pub started_at: Time,
+    pub broker: bool,
+    pub redis: Option<bool>,
 }

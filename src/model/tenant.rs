@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::id::{KeyId, TenantId};
 use super::time::Time;
+use crate::secrets::token_from;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tenant {
@@ -94,7 +95,7 @@ pub struct Caller {
 }
 
 /// A tenant's secrets, which the store keeps encrypted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keyring {
     /// HMAC keys. The current one and each one still in its overlap sign.
@@ -104,9 +105,20 @@ pub struct Keyring {
     pub jwt: Rotating,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_jwt: Option<Upcoming>,
+    /// See [`Self::qstash_keys`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub qstash: Option<[String; 2]>,
 }
 
 impl Keyring {
+    /// The current and the next key for QStash's signatures. Until the keyring first changes they are
+    /// derived from the JWT key, so a tenant that has never asked for them has them too.
+    pub fn qstash_keys(&self) -> [String; 2] {
+        let derived =
+            |label: &str| token_from("sig_", &[label.as_bytes(), &self.jwt.current].concat());
+        self.qstash.clone().unwrap_or_else(|| ["current", "next"].map(derived))
+    }
+
     /// Lets the upcoming JWT key take over, if its time has come.
     pub fn at(mut self, now: Time) -> Self {
         if let Some(next) = self.next_jwt.take_if(|next| next.signs_from <= now) {
@@ -176,5 +188,11 @@ impl Rotating {
 impl std::fmt::Debug for Rotating {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Rotating").finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Keyring").finish_non_exhaustive()
     }
 }

@@ -91,7 +91,7 @@ impl Node {
         let (address, url) = (server.address(), server.url());
         let courier = parts::courier(settings, url.clone())?;
         let admin_token = settings.admin_token()?;
-        let engine = Engine::start(parts::open(settings, courier, capacity).await?);
+        let engine = Engine::start(parts::open(settings, address, courier, capacity).await?);
 
         if settings.is_embedded()
             && let Err(error) = settings.storage.data_dir.record_url(&url)

@@ -15,12 +15,18 @@ use crate::store::Store;
 use crate::telemetry::Traces;
 
 /// What the engine is made of.
-pub async fn open(settings: &Settings, courier: Courier, capacity: Capacity) -> Result<Parts> {
+pub async fn open(
+    settings: &Settings,
+    address: SocketAddr,
+    courier: Courier,
+    capacity: Capacity,
+) -> Result<Parts> {
     let traces = settings.collector()?.map(Traces::to).unwrap_or_default();
     let store = store(&settings.storage).await?;
     let services = async { Ok((broker(settings).await?, limits(settings).await?)) };
     match services.await {
         Ok((broker, limits)) => Ok(Parts {
+            name: name(address),
             store,
             broker,
             limits,
@@ -39,6 +45,14 @@ pub async fn open(settings: &Settings, courier: Courier, capacity: Capacity) -> 
             Err(error)
         }
     }
+}
+
+/// Nodes in containers all listen on the same address, and differ only in their host's name.
+fn name(address: SocketAddr) -> String {
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
+        .ok()
+        .filter(|_| address.ip().is_unspecified());
+    host.map_or(address.to_string(), |host| format!("{}:{}", host.trim(), address.port()))
 }
 
 pub fn api_server(settings: &Settings, limits: ServerLimits) -> Result<Server> {

@@ -28,6 +28,7 @@ columns!(Flow {
     origin,
     rate_per_second,
     burst,
+    is_windowed,
     concurrency,
     keys,
     breaker,
@@ -44,6 +45,7 @@ pub struct StoredFlow {
     pub origin_lane: Option<LaneId>,
     /// The earliest time at which its rate lets another job start.
     pub next_start_micros: i64,
+    pub window_end_micros: i64,
     /// Its breaker is open while this is tripped.
     pub streak: Streak,
     /// When an open breaker lets the next job through.
@@ -53,7 +55,7 @@ pub struct StoredFlow {
     pub flow: Flow,
 }
 table!(StoredFlow in "flows" by (lane, tenant_id) {
-    lane, tenant as "tenant_id", origin_lane, next_start_micros, streak, probe_at, review_from, flow
+    lane, tenant as "tenant_id", origin_lane, next_start_micros, window_end_micros, streak, probe_at, review_from, flow
 });
 
 impl StoredFlow {
@@ -64,6 +66,7 @@ impl StoredFlow {
             tenant,
             origin_lane,
             next_start_micros,
+            window_end_micros: 0,
             streak: Streak::default(),
             probe_at: Time::EPOCH,
             review_from: None,
@@ -80,6 +83,14 @@ impl StoredFlow {
         self.plain_lanes().chain([self.lane.twin()])
     }
 
+    fn window(&self, now: Time) -> Option<(Time, u64)> {
+        let (end, rate) = (Time(self.window_end_micros / 1000), self.flow.rate_per_second?);
+        let left =
+            ((self.window_end_micros - self.next_start_micros) as f64 * rate / 1e6).round() as u64;
+        (self.flow.is_windowed && now < end)
+            .then_some((end, u64::from(self.flow.burst?).saturating_sub(left)))
+    }
+
     /// For whatever it has held back, however old.
     pub fn wake_ups(&self) -> impl Iterator<Item = WakeUp> + use<> {
         let tenant = self.tenant;
@@ -94,6 +105,16 @@ impl Records {
             let found = db.select_flows("lane = $1", args![lane]).await?.pop();
             db.with_load(found.ok_or(Refusal::NotFound("flow"))?).await
         })
+        .await
+    }
+
+    /// Whether a schedule or a destination names the flow.
+    pub async fn is_flow_named(&self, name: &str) -> Result<bool> {
+        let lane = LaneId::of_flow(self.tenant, name);
+        self.read(
+            Access::Read,
+            move |db, tenant| async move { db.is_flow_named(tenant, lane).await },
+        )
         .await
     }
 
@@ -174,18 +195,24 @@ impl Db {
         self.sql.execute("DELETE FROM flows WHERE lane = $1", args![flow]).await
     }
 
-    /// Whether a schedule, a destination or an unfinished job names the flow, or one of its keys
-    /// has a job.
+    /// Whether a schedule or a destination names the flow.
     pub async fn is_flow_named(&self, tenant: TenantId, flow: LaneId) -> Result<bool> {
-        let sql = format!(
+        let sql =
             "SELECT 1 WHERE EXISTS (SELECT 1 FROM schedules WHERE tenant_id = $1 AND flow = $2)
-            OR (SELECT id FROM jobs WHERE lane = $2 AND {NEAR} ORDER BY due_at, id LIMIT 1) IS NOT NULL
-            OR EXISTS (SELECT 1 FROM jobs WHERE lane = $2 AND shelf IS NOT NULL AND origin IS NOT NULL)
-                OR EXISTS (SELECT 1 FROM destinations WHERE tenant_id = $1 AND flow = $2)
-                OR (SELECT id FROM jobs WHERE lane = $3 AND stage IS NOT NULL
+                      OR EXISTS (SELECT 1 FROM destinations WHERE tenant_id = $1 AND flow = $2)";
+        self.sql.exists(sql, args![tenant, flow]).await
+    }
+
+    /// Whether an unfinished job names the flow, or one of its keys has a job.
+    pub async fn has_jobs_in(&self, flow: LaneId) -> Result<bool> {
+        let sql = format!(
+            "SELECT 1 WHERE
+                (SELECT id FROM jobs WHERE lane = $1 AND {NEAR} ORDER BY due_at, id LIMIT 1) IS NOT NULL
+                OR EXISTS (SELECT 1 FROM jobs WHERE lane = ANY($3) AND shelf IS NOT NULL AND origin IS NOT NULL)
+                OR (SELECT id FROM jobs WHERE lane = $2 AND stage IS NOT NULL
                     ORDER BY flow_key, stage, stage_at, sequence, id LIMIT 1) IS NOT NULL"
         );
-        self.sql.exists(&sql, args![tenant, flow, flow.twin()]).await
+        self.sql.exists(&sql, args![flow, flow.twin(), Value::list([flow, flow.twin()])]).await
     }
 
     pub async fn with_load(&self, stored: StoredFlow) -> Result<(Flow, FlowLoad)> {
@@ -204,7 +231,8 @@ impl Db {
         let blocking = self.blocking_jobs(stored.lane, FlowLoad::MAX_BLOCKING).await?;
         let Streak { failures, is_tripped, .. } = stored.streak;
         let probe_at = is_tripped.then_some(stored.probe_at);
-        Ok((stored.flow, FlowLoad { backlog, in_flight, blocking, failures, probe_at }))
+        let window = stored.window(now);
+        Ok((stored.flow, FlowLoad { backlog, in_flight, window, blocking, failures, probe_at }))
     }
 
     async fn select_flows(&self, condition: &str, args: Vec<Value>) -> Result<Vec<StoredFlow>> {

@@ -60,6 +60,7 @@ pub use self::key_turns::{KeyPace, KeyTurn};
 pub use self::leases::{InFlight, Lease};
 pub use self::locks::Names;
 pub use self::nodes::{API, Presence, WORKERS};
+pub use self::postgres::{ForeignDatabase, Link};
 pub use self::probe::{probe_postgres, probe_sqlite};
 pub use self::reseal::Resealed;
 pub use self::schedules::StoredSchedule;

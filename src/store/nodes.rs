@@ -6,6 +6,7 @@ use super::error::{Result, StoreError};
 use super::sql::{Access, args, columns};
 use super::{Db, Store};
 use crate::model::id::NODE_NUMBERS;
+use crate::model::stats::NodeReport;
 use crate::model::time::Time;
 
 /// The roles under which nodes note their presence.
@@ -32,6 +33,27 @@ impl Db {
         self.sql.execute(sql, args![role.to_owned(), now, now - gap]).await
     }
 
+    /// It also forgets the nodes that have been silent for long.
+    pub async fn note_node(&self, report: &NodeReport) -> Result<()> {
+        let (holder, now) = (self.store.0.holder, self.store.now());
+        let sql = "INSERT INTO nodes (holder, seen_at, report) VALUES ($1, $2, $3)
+                   ON CONFLICT (holder) DO UPDATE SET seen_at = $2, report = $3";
+        self.sql.execute(sql, args![holder, now, serde_json::to_string(report)?]).await?;
+        self.sql
+            .execute("DELETE FROM nodes WHERE seen_at < $1", args![now - NODE_NUMBER_TERM])
+            .await
+    }
+
+    /// Each with when it was last heard of.
+    pub async fn nodes(&self) -> Result<Vec<(NodeReport, Time)>> {
+        let rows: Vec<(String, Time)> =
+            self.sql.all("SELECT report, seen_at FROM nodes", args![]).await?;
+        Ok(rows
+            .into_iter()
+            .filter_map(|(report, at)| Some((serde_json::from_str(&report).ok()?, at)))
+            .collect())
+    }
+
     pub async fn presence(&self, role: &str) -> Result<Option<Presence>> {
         let sql = "SELECT since, seen_at FROM presence WHERE role = $1";
         self.sql.first(sql, args![role.to_owned()]).await
@@ -55,6 +77,7 @@ impl Store {
     /// Lets another node take over at once what this one had.
     pub async fn end_tenures(&self) -> Result<()> {
         self.run(Access::WorkerStatement, |db| async move {
+            db.sql.execute("DELETE FROM nodes WHERE holder = $1", args![db.store.0.holder]).await?;
             db.sql.execute("DELETE FROM tenures WHERE holder = $1", args![db.store.0.holder]).await
         })
         .await
@@ -75,7 +98,9 @@ impl Store {
     /// For a store that this process has to itself: whatever another one had is free.
     pub(super) async fn forget_other_processes(&self) -> Result<()> {
         self.run(Access::Write, |db| async move {
-            db.sql.script("DELETE FROM tenures; UPDATE leases SET until = 0").await?;
+            db.sql
+                .script("DELETE FROM tenures; DELETE FROM nodes; UPDATE leases SET until = 0")
+                .await?;
             // However short the restart was, nobody could make a request.
             db.sql.execute("DELETE FROM presence WHERE role = $1", args![API.to_owned()]).await?;
             db.note_presence(API, Duration::ZERO).await

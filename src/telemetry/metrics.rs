@@ -16,6 +16,7 @@ use prometheus_client::registry::{Metric, Registry};
 use crate::model::job::DeadReason;
 use crate::model::stats::Totals;
 
+pub const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const BUCKET_SECONDS: [f64; 16] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0,
     3600.0,

@@ -5,7 +5,7 @@ mod metrics;
 mod otlp;
 mod traces;
 
-pub use metrics::{AttemptOutcome, Metrics, Service, TicketSource};
+pub use metrics::{AttemptOutcome, Metrics, OPENMETRICS, Service, TicketSource};
 
 pub use otlp::Collector;
 pub use traces::Traces;

@@ -155,6 +155,10 @@ pub struct SpecView<'a> {
     flow: Option<String>,
     #[schema(required)]
     flow_key: Option<&'a str>,
+    /// `qstash` if it came through that protocol, and is delivered as that says. Left out otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    profile: Option<&'static str>,
     /// With `to`: the fields that have the destination's value, and follow it when it changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
@@ -172,7 +176,13 @@ impl<'a> SpecView<'a> {
         destination: Option<&Destination>,
         payload: Option<&'a [u8]>,
     ) -> Self {
+        let hidden_parts = spec.profile.as_ref().map(|profile| &profile.hidden);
+        let payload = payload.filter(|_| !hidden_parts.is_some_and(|hidden| hidden.body));
         let given_as = |kind| payload.filter(|_| spec.body_kind == kind);
+        let shown = |name, value| {
+            hidden_parts
+                .map_or_else(|| redact::header(name, value), |hidden| hidden.header(name, value))
+        };
         let (headers, whole) = (spec.headers.iter(), spec.through(destination));
         let hidden = |url: &str| redact::url(url).into_owned();
         Self {
@@ -180,7 +190,7 @@ impl<'a> SpecView<'a> {
             to: spec.destination(),
             path: spec.to.as_ref().and_then(|to| to.path.as_deref()),
             method: &spec.method,
-            headers: headers.map(|(name, value)| (&**name, redact::header(name, value))).collect(),
+            headers: headers.map(|(name, value)| (&**name, shown(name, value))).collect(),
             json: given_as(BodyKind::Json).and_then(|json| serde_json::from_slice(json).ok()),
             body: given_as(BodyKind::Text).map(String::from_utf8_lossy),
             body_base64: given_as(BodyKind::Binary).map(|bytes| BASE64_STANDARD.encode(bytes)),
@@ -196,6 +206,7 @@ impl<'a> SpecView<'a> {
             flow: whole.flow.clone(),
             flow_key: spec.flow_key.as_deref(),
             inherited: spec.inherited(),
+            profile: spec.profile.as_ref().map(|_| "qstash"),
             damaged: spec.is_damaged() || destination.is_some_and(Destination::is_damaged),
         }
     }

@@ -181,7 +181,7 @@ mod tests {
             (r#""body":"\ud800""#, "/body"),
             (r#""body_base64":"?""#, "/body_base64"),
             (r#""timeout":0"#, "/timeout"),
-            (r#""timeout":"301s""#, "/timeout"),
+            (r#""timeout":"2h1s""#, "/timeout"),
             (r#""retry":{"max_attempts":101}"#, "/retry/max_attempts"),
             (r#""retry":{"multiplier":0.5}"#, "/retry/multiplier"),
             (r#""retry":{"maxAttempts":1}"#, "/retry/maxAttempts"),

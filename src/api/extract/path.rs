@@ -1,4 +1,4 @@
-//! The one variable part of a route's path.
+//! The variable parts of a route's path.
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
@@ -7,6 +7,7 @@ use crate::api::problem::{Code, Problem};
 use crate::model::id::{JobId, KeyId, MalformedId, TenantId};
 use crate::model::invalid::At;
 use crate::model::name::{Key, Name};
+use axum::extract::rejection::PathRejection;
 
 /// The segment, percent-decoded and checked.
 pub struct Segment<T>(pub T);
@@ -15,11 +16,25 @@ impl<T: FromSegment, S: Send + Sync> FromRequestParts<S> for Segment<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let Path(text) = Path::from_request_parts(parts, state).await.map_err(|_| {
-            Problem::new(Code::Unreadable, "the path must be percent-encoded UTF-8")
-        })?;
+        let Path(text) = Path::from_request_parts(parts, state).await.map_err(unreadable)?;
         T::from_segment(text).map(Self)
     }
+}
+
+pub struct Segments<A, B>(pub A, pub B);
+
+impl<A: FromSegment, B: FromSegment, S: Send + Sync> FromRequestParts<S> for Segments<A, B> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path((first, second)) =
+            Path::from_request_parts(parts, state).await.map_err(unreadable)?;
+        Ok(Self(A::from_segment(first)?, B::from_segment(second)?))
+    }
+}
+
+fn unreadable(_: PathRejection) -> Problem {
+    Problem::new(Code::Unreadable, "the path must be percent-encoded UTF-8")
 }
 
 pub trait FromSegment: Sized {

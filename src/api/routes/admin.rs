@@ -6,10 +6,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
-use super::keys::{self, CreatedApiKey, NewApiKey};
-use crate::api::extract::{AdminCall, Body, OptionalBody, PageQuery, Segment};
+use super::keys::{self, ApiKeyList, CreatedApiKey, NewApiKey};
+use crate::api::extract::{AdminCall, Body, OptionalBody, PageQuery, Segment, Segments};
 use crate::api::reply::{self, Answer};
-use crate::model::id::TenantId;
+use crate::model::id::{KeyId, TenantId};
 use crate::model::invalid::{At, Invalid};
 use crate::model::name::Name;
 use crate::model::number::Number;
@@ -20,7 +20,8 @@ pub fn routes() -> Routes {
     Routes::default()
         .routes(routes!(create_tenant, list_tenants))
         .routes(routes!(get_tenant, update_tenant, delete_tenant))
-        .routes(routes!(create_tenant_api_key))
+        .routes(routes!(create_tenant_api_key, list_tenant_api_keys))
+        .routes(routes!(revoke_tenant_api_key))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -154,4 +155,28 @@ async fn create_tenant_api_key(
     OptionalBody(body): OptionalBody<NewApiKey>,
 ) -> Answer {
     keys::create(&call.engine, id, body, Scope::Manage).await
+}
+
+/// List a tenant's API keys
+#[utoipa::path(get, path = "/v1/admin/tenants/{id}/api-keys", tag = "admin",
+    security(("admin_token" = [])), params(("id" = String, Path), PageQuery),
+    responses((status = 200, description = "A page of keys.", body = ApiKeyList)))]
+async fn list_tenant_api_keys(
+    call: AdminCall<PageQuery>,
+    Segment(id): Segment<TenantId>,
+) -> Answer {
+    call.engine.records(id).tenant().await?;
+    keys::list(call.engine.records(id), &call.query).await
+}
+
+/// Revoke a tenant's API key
+#[utoipa::path(delete, path = "/v1/admin/tenants/{id}/api-keys/{key_id}", tag = "admin",
+    security(("admin_token" = [])), params(("id" = String, Path), ("key_id" = String, Path)),
+    responses((status = 204, description = "Revoked.")))]
+async fn revoke_tenant_api_key(
+    call: AdminCall,
+    Segments(tenant, key): Segments<TenantId, KeyId>,
+) -> Answer {
+    call.engine.revoke_api_key(tenant, key).await?;
+    reply::no_content()
 }

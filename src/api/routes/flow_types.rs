@@ -220,7 +220,7 @@ impl From<(Flow, FlowLoad)> for FlowView {
         let Flow {
             name, origin, rate_per_second, burst, concurrency, keys, breaker, paused, ..
         } = flow;
-        let FlowLoad { backlog, in_flight, blocking: blocked_by, failures, probe_at } = load;
+        let FlowLoad { backlog, in_flight, blocking: blocked_by, failures, probe_at, .. } = load;
         let per_key = LimitsView {
             rate_per_second: keys.rate_per_second,
             burst: keys.burst,

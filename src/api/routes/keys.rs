@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::api::extract::{Call, Manage, OptionalBody, PageQuery, Read, Segment};
 use crate::api::reply::{self, Answer};
-use crate::engine::Engine;
+use crate::engine::{Engine, Records};
 use crate::model::id::{KeyId, TenantId, minted_at};
 use crate::model::invalid::Invalid;
 use crate::model::name::Name;
@@ -120,7 +120,7 @@ pub async fn create(engine: &Engine, tenant: TenantId, new: NewApiKey, default: 
 }
 
 #[derive(Serialize, ToSchema)]
-struct ApiKeyList<'a> {
+pub struct ApiKeyList<'a> {
     items: Vec<ApiKeyView<'a>>,
     #[schema(required)]
     next_cursor: Option<String>,
@@ -132,8 +132,12 @@ struct ApiKeyList<'a> {
     responses((status = 200, description = "A page of keys.", body = ApiKeyList)),
 )]
 async fn list_api_keys(call: Call<Manage, PageQuery>) -> Answer {
-    let keys = call.records().api_keys().await?;
-    let (page, next_cursor) = call.query.page_of(&keys)?;
+    list(call.records(), &call.query).await
+}
+
+pub async fn list(records: Records, query: &PageQuery) -> Answer {
+    let keys = records.api_keys().await?;
+    let (page, next_cursor) = query.page_of(&keys)?;
     reply::ok(ApiKeyList { items: page.iter().map(ApiKeyView::from).collect(), next_cursor })
 }
 

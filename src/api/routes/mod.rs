@@ -17,6 +17,7 @@ mod job_list;
 mod jobs;
 mod keys;
 pub mod node;
+mod nodes;
 mod schedules;
 mod secrets;
 mod stats;
@@ -48,6 +49,7 @@ pub fn all() -> Routes {
         .merge(audit::routes())
         .merge(admin::routes())
         .merge(usage::routes())
+        .merge(nodes::routes())
         .merge(dev::routes())
         .merge(node::routes())
 }

@@ -11,8 +11,7 @@ use crate::api::extract::{AdminCall, PublicCall};
 use crate::api::problem::{Code, Problem};
 use crate::api::reply::{self, Answer};
 use crate::engine::Engine;
-
-const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+use crate::telemetry::OPENMETRICS;
 
 pub fn routes() -> Routes {
     Routes::default()

@@ -67,6 +67,8 @@ with_spec_fields! {
         #[serde(default, rename = "next_runs")]
         #[schema(ignore, value_type = String)]
         _next_runs: Echo,
+        #[schema(ignore, value_type = String)]
+        profile: Option<Echo>,
         #[serde(default, rename = "damaged")]
         #[schema(ignore, value_type = String)]
         _damaged: Echo,
@@ -236,7 +238,12 @@ async fn put_schedule(
         Some(_) => call.records().schedule(name.as_str()).await.ok(),
         None => None,
     };
-    let terms = PutTerms { paused: body.paused, precondition, inherited };
+    let terms = PutTerms {
+        paused: body.paused,
+        precondition,
+        inherited,
+        keeps_profile: body.profile.is_some(),
+    };
     let schedule = body.into_schedule(
         name.into(),
         &call.engine,

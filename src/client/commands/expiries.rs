@@ -25,9 +25,30 @@ pub enum Command {
         key: String,
         #[command(flatten)]
         timing: Timing,
+        /// Refuse once the job's time has passed, even if it has not started
+        #[arg(long)]
+        before_due: bool,
+        /// Apply it only if this is higher than every version that the key has had
+        #[arg(
+            long = "version",
+            id = "key_version",
+            value_name = "NUMBER",
+            allow_negative_numbers = true
+        )]
+        version: Option<i64>,
     },
     /// Cancel the key's job
-    Cancel { key: String },
+    Cancel {
+        key: String,
+        /// Apply it only if this is higher than every version that the key has had
+        #[arg(
+            long = "version",
+            id = "key_version",
+            value_name = "NUMBER",
+            allow_negative_numbers = true
+        )]
+        version: Option<i64>,
+    },
 }
 
 impl Command {
@@ -37,11 +58,18 @@ impl Command {
                 session.show(Request::put(&[&"expiries", &key]).json(job.into_body(None)?)?).await
             }
             Self::Get { key } => session.show(Request::get(&[&"expiries", &key])).await,
-            Self::Extend { key, timing } => {
-                session.show(Request::post(&[&"expiries", &key, &"extend"]).json(timing)?).await
+            Self::Extend { key, timing, before_due, version } => {
+                let mut body = serde_json::to_value(timing)?;
+                (body["before_due"], body["version"]) = (before_due.into(), version.into());
+                session.show(Request::post(&[&"expiries", &key, &"extend"]).json(body)?).await
             }
-            Self::Cancel { key } => {
-                jobs::cancel(session, Request::delete(&[&"expiries", &key])).await
+            Self::Cancel { key, version } => {
+                jobs::cancel(
+                    session,
+                    Request::delete(&[&"expiries", &key])
+                        .query(serde_json::json!({ "version": version }))?,
+                )
+                .await
             }
         }
     }

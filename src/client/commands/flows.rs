@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::client::api::Request;
 use crate::client::fields::number;
@@ -27,12 +28,17 @@ pub enum Command {
     /// Make the flow's jobs wait. Waiting uses no attempt
     Pause { name: String },
     /// End a pause
-    Resume { name: String },
+    Resume {
+        name: String,
+        /// Set this rate too, so that the backlog does not go out at once
+        #[arg(long, value_name = "NUMBER", value_parser = number)]
+        rate: Option<serde_json::Number>,
+    },
     /// Delete a flow that no waiting job or schedule names
     Delete { name: String },
 }
 
-#[derive(Args, Serialize, Deserialize)]
+#[derive(Args, Serialize)]
 pub struct Flow {
     /// The most attempts to start in a second
     #[arg(long = "rate", value_name = "NUMBER", value_parser = number)]
@@ -40,6 +46,25 @@ pub struct Flow {
     /// The most attempts in flight
     #[arg(long, value_name = "COUNT")]
     concurrency: Option<u32>,
+    /// How many starts the flow may save up while it is idle
+    #[arg(long, value_name = "COUNT")]
+    burst: Option<u32>,
+    #[command(flatten)]
+    per_key: PerKey,
+    /// Run the jobs of each flow key one at a time, in order
+    #[arg(long)]
+    ordered: bool,
+    /// What a dead job does to its key in an ordered flow [default: skip]
+    #[arg(long, value_parser = ["skip", "block"])]
+    on_dead: Option<String>,
+    /// Hold the jobs after this many failed attempts in a row
+    #[arg(long, value_name = "FAILURES")]
+    #[serde(skip)]
+    breaker: Option<u32>,
+    /// How often an open breaker lets one job through [default: 30s]
+    #[arg(long, value_name = "DURATION", requires = "breaker")]
+    #[serde(skip)]
+    probe_every: Option<String>,
     /// Also govern every job for this origin that names no flow
     #[arg(long)]
     origin: Option<String>,
@@ -49,16 +74,36 @@ pub struct Flow {
     paused: bool,
 }
 
+#[derive(Args, Serialize)]
+struct PerKey {
+    /// As --rate, for each flow key apart
+    #[arg(long, value_name = "NUMBER", value_parser = number)]
+    #[serde(rename = "rate_per_second")]
+    key_rate: Option<serde_json::Number>,
+    /// As --burst, for each flow key apart
+    #[arg(long, value_name = "COUNT")]
+    #[serde(rename = "burst")]
+    key_burst: Option<u32>,
+    /// As --concurrency, for each flow key apart
+    #[arg(long, value_name = "COUNT")]
+    #[serde(rename = "concurrency")]
+    key_concurrency: Option<u32>,
+}
+
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
             Self::Set { name, flow } => {
-                session.show(Request::put(&[&"flows", &name]).json(flow)?).await
+                let mut body = serde_json::to_value(&flow)?;
+                body["breaker"] = json!(flow.breaker.map(
+                    |failures| json!({ "failures": failures, "probe_every": flow.probe_every })
+                ));
+                session.show(Request::put(&[&"flows", &name]).json(body)?).await
             }
             Self::Get { name } => session.show(Request::get(&[&"flows", &name])).await,
             Self::List(extent) => session.list(Request::get(&[&"flows"]), &FLOW, extent).await,
-            Self::Pause { name } => set_paused(session, &name, true).await,
-            Self::Resume { name } => set_paused(session, &name, false).await,
+            Self::Pause { name } => set_paused(session, &name, true, None).await,
+            Self::Resume { name, rate } => set_paused(session, &name, false, rate).await,
             Self::Delete { name } => {
                 session.perform(Request::delete(&[&"flows", &name]), "Deleted.").await
             }
@@ -67,9 +112,17 @@ impl Command {
 }
 
 /// A PUT replaces the limits, so they are read first and sent back.
-async fn set_paused(session: &Session, name: &str, paused: bool) -> Result<()> {
-    let flow: Flow = session.api.send(&Request::get(&[&"flows", &name])).await?;
-    let mut body = serde_json::to_value(flow)?;
-    body["paused"] = paused.into();
-    session.show(Request::put(&[&"flows", &name]).json(body)?).await
+async fn set_paused(
+    session: &Session,
+    name: &str,
+    paused: bool,
+    rate: Option<serde_json::Number>,
+) -> Result<()> {
+    let read = session.api.send_patiently(&Request::get(&[&"flows", &name])).await?;
+    let mut body: serde_json::Map<_, _> = read.json()?;
+    body.insert("paused".into(), paused.into());
+    body.extend(rate.map(|rate| ("rate_per_second".into(), Value::Number(rate))));
+    let mut put = Request::put(&[&"flows", &name]).json(body)?;
+    put.if_match = read.tag;
+    session.show(put).await
 }

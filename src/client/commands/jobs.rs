@@ -96,6 +96,9 @@ impl Command {
 
 pub async fn cancel(session: &Session, request: Request) -> Result<()> {
     let job: Entries = session.api.send(&request).await?;
+    if job.0.is_empty() {
+        note("No job has this key. The version is remembered.");
+    }
     if job.get("state").and_then(text_of).is_some_and(|state| state == State::Running.as_str()) {
         note("An attempt is in flight, and may still be delivered. None will follow it.");
     }
@@ -109,6 +112,17 @@ pub struct NewJob {
     /// Change nothing if any kept job has the key, live or finished
     #[arg(long)]
     if_new: bool,
+    /// Replace the key's live job only if this one is later
+    #[arg(long, conflicts_with = "if_new")]
+    if_later: bool,
+    /// Apply it only if this is higher than every version that the key has had
+    #[arg(
+        long = "version",
+        id = "key_version",
+        value_name = "NUMBER",
+        allow_negative_numbers = true
+    )]
+    version: Option<i64>,
     #[command(flatten)]
     webhook: Webhook,
 }
@@ -122,9 +136,19 @@ impl NewJob {
             #[serde(flatten)]
             timing: Timing,
             if_new: bool,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            if_later: bool,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            version: Option<i64>,
         }
 
         let fields = JobFields { key, ..self.webhook.into_fields()? };
-        Ok(Body { fields, timing: self.timing, if_new: self.if_new })
+        Ok(Body {
+            fields,
+            timing: self.timing,
+            if_new: self.if_new,
+            if_later: self.if_later,
+            version: self.version,
+        })
     }
 }

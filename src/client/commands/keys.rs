@@ -5,10 +5,12 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use crate::client::api::Request;
+use crate::client::output::print;
 use crate::client::session::{Extent, Session};
 use crate::model::id::KeyId;
 
-const KEY: [&str; 5] = ["id", "name", "scope", "hint", "created_at"];
+pub const KEY: [&str; 7] =
+    ["id", "name", "scope", "hint", "created_at", "expires_at", "last_used_at"];
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -19,6 +21,9 @@ pub enum Command {
         /// What the key is for
         #[arg(long)]
         name: Option<String>,
+        /// From then on the key is refused
+        #[arg(long, value_name = "TIME")]
+        expires_at: Option<String>,
     },
     /// List API keys
     List(Extent),
@@ -31,7 +36,18 @@ pub enum Command {
     /// Replace the secret that signs webhooks
     RotateSecret(Rotation),
     /// Replace the key that signs JWTs
-    RotateJwtKey(Rotation),
+    RotateJwtKey {
+        #[command(flatten)]
+        rotation: Rotation,
+        /// [default: that of the current key]
+        #[arg(long, value_parser = ["ES256", "RS256"])]
+        algorithm: Option<String>,
+        /// Publish the new key this long before it signs [default: 0s]
+        #[arg(long, value_name = "DURATION")]
+        publish_for: Option<String>,
+    },
+    /// Print the four QSTASH_ variables, with which QStash's SDKs use this server
+    Qstash,
 }
 
 pub const SCOPES: [&str; 3] = ["read", "write", "manage"];
@@ -46,16 +62,19 @@ pub struct Rotation {
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         let request = match self {
-            Self::Create { scope, name } => Request::post(&[&"api-keys"])
-                .json(serde_json::json!({ "scope": scope, "name": name }))?,
+            Self::Create { scope, name, expires_at } => Request::post(&[&"api-keys"]).json(
+                serde_json::json!({ "scope": scope, "name": name, "expires_at": expires_at }),
+            )?,
             Self::Whoami => Request::get(&[&"me"]),
             Self::Secret => Request::get(&[&"signing-secret"]),
             Self::RotateSecret(rotation) => {
                 Request::post(&[&"signing-secret", &"rotate"]).json(rotation)?
             }
-            Self::RotateJwtKey(rotation) => {
-                Request::post(&[&"jwt-key", &"rotate"]).json(rotation)?
+            Self::RotateJwtKey { rotation, algorithm, publish_for } => {
+                let body = serde_json::json!({ "overlap": rotation.overlap, "algorithm": algorithm, "publish_for": publish_for });
+                Request::post(&[&"jwt-key", &"rotate"]).json(body)?
             }
+            Self::Qstash => return print_qstash(session).await,
             Self::List(extent) => {
                 return session.list(Request::get(&[&"api-keys"]), &KEY, extent).await;
             }
@@ -65,4 +84,31 @@ impl Command {
         };
         session.show(request).await
     }
+}
+
+async fn print_qstash(Session { api, json }: &Session) -> Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Keys {
+        current: String,
+        next: String,
+    }
+    let Keys { current, next } = api.send(&Request::get(&[&"keys"]).of_qstash()).await?;
+    let variables = qstash_variables(api.server().as_str(), api.credential(), [&current, &next]);
+    if *json {
+        return print(serde_json::Value::from_iter(variables));
+    }
+    variables.iter().try_for_each(|(name, value)| print(format_args!("{name}={value}")))
+}
+
+pub fn qstash_variables<'a>(
+    url: &'a str,
+    token: &'a str,
+    [current, next]: [&'a str; 2],
+) -> [(&'static str, &'a str); 4] {
+    [
+        ("QSTASH_URL", url.trim_end_matches('/')),
+        ("QSTASH_TOKEN", token),
+        ("QSTASH_CURRENT_SIGNING_KEY", current),
+        ("QSTASH_NEXT_SIGNING_KEY", next),
+    ]
 }

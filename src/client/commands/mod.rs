@@ -1,6 +1,11 @@
 //! One file for each group of commands that maps onto routes of the API.
 
+pub mod ack;
+pub mod alerts;
+pub mod audit;
 mod bulk;
+pub mod clock;
+pub mod destinations;
 pub mod expiries;
 pub mod flows;
 pub mod jobs;

@@ -20,7 +20,7 @@ pub struct Stats {
     /// How far to look back and ahead, from 1m to 24h
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::parse)]
     window: Duration,
-    /// Group the newest 1,000 dead jobs by origin and error instead
+    /// Count the dead jobs by origin and error instead
     #[arg(long, conflicts_with = "window")]
     dead: bool,
 }

@@ -5,13 +5,17 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
-use super::keys::SCOPES;
-use crate::client::api::Request;
+use super::audit::ENTRY;
+use super::keys::{KEY, SCOPES};
+use crate::client::api::{Page, Request};
 use crate::client::session::{Consent, Extent, Session};
-use crate::model::id::TenantId;
+use crate::model::id::{KeyId, TenantId};
 
 const TENANT: [&str; 6] =
     ["id", "name", "suspended", "max_pending_jobs", "requests_per_second", "max_in_flight"];
+
+const USAGE: [&str; 7] = ["tenant_id", "name", "pending", "overdue", "dead", "delivered", "failed"];
+const NODE: [&str; 7] = ["name", "version", "roles", "leads", "seen_at", "broker", "redis"];
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -39,7 +43,32 @@ pub enum Command {
         /// What the key is for
         #[arg(long)]
         name: Option<String>,
+        /// From then on the key is refused
+        #[arg(long, value_name = "TIME")]
+        expires_at: Option<String>,
     },
+    /// List a tenant's API keys
+    Keys {
+        id: TenantId,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Revoke a tenant's API key
+    RevokeKey { id: TenantId, key: KeyId },
+    /// List tenants by load
+    Usage {
+        /// How far back outcomes count, from 1m to 24h
+        #[arg(long, value_name = "DURATION", default_value = "1h")]
+        window: String,
+        #[arg(long, default_value = "pending", value_parser = ["name", "pending", "overdue", "dead", "delivered", "failed"])]
+        sort: String,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// List who changed what, over all tenants
+    Audit(Extent),
+    /// List the nodes, and the services that each reaches
+    Nodes,
     /// Erase a tenant with all its data
     Delete {
         id: TenantId,
@@ -73,12 +102,43 @@ impl Command {
             Self::Update { id, changes } => patch(id).json(changes)?,
             Self::Suspend { id } => patch(id).json(json!({ "suspended": true }))?,
             Self::Resume { id } => patch(id).json(json!({ "suspended": false }))?,
-            Self::CreateKey { id, scope, name } => {
+            Self::CreateKey { id, scope, name, expires_at } => {
                 Request::post(&[&"admin", &"tenants", &id, &"api-keys"])
-                    .json(json!({ "scope": scope, "name": name }))?
+                    .json(json!({ "scope": scope, "name": name, "expires_at": expires_at }))?
             }
             Self::List(extent) => {
                 return session.list(Request::get(&[&"admin", &"tenants"]), &TENANT, extent).await;
+            }
+            Self::Keys { id, extent } => {
+                return session
+                    .list(Request::get(&[&"admin", &"tenants", &id, &"api-keys"]), &KEY, extent)
+                    .await;
+            }
+            Self::RevokeKey { id, key } => {
+                return session
+                    .perform(
+                        Request::delete(&[&"admin", &"tenants", &id, &"api-keys", &key]),
+                        "Revoked.",
+                    )
+                    .await;
+            }
+            Self::Usage { window, sort, extent } => {
+                let usage = Request::get(&[&"admin", &"usage"])
+                    .query(json!({ "window": window, "sort": sort }))?;
+                return session.list(usage, &USAGE, extent).await;
+            }
+            Self::Audit(extent) => {
+                return session
+                    .list(
+                        Request::get(&[&"admin", &"audit"]),
+                        &[&["tenant_id"][..], &ENTRY].concat(),
+                        extent,
+                    )
+                    .await;
+            }
+            Self::Nodes => {
+                let nodes: Page<_> = session.api.send(&Request::get(&[&"admin", &"nodes"])).await?;
+                return session.print_all(&nodes.items, &NODE);
             }
             Self::Delete { id, consent } => {
                 consent.ask(format_args!("erases {id} with all its jobs for good"))?;

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::client::printable::quoted;
 
-const FIELDS: [&str; 18] = [
+const FIELDS: [&str; 24] = [
     "key",
     "run_at",
     "timezone",
@@ -25,7 +25,16 @@ const FIELDS: [&str; 18] = [
     "tags",
     "flow",
     "if_new",
+    "flow_key",
+    "to",
+    "path",
+    "on_success",
+    "ack_within",
+    "outage_grace",
 ];
+/// Names such as `to` and `path` are common in other data. So the fields from here on are not read
+/// from a column that goes into the payload, or that `--ignore-others` would drop.
+const SHY_FIELDS_FROM: usize = 18;
 
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
@@ -150,10 +159,12 @@ impl Columns {
 
     pub fn layout(&self, names: Vec<String>) -> Result<Layout, String> {
         let mut fields = Vec::new();
-        for field in FIELDS {
+        for (place, field) in FIELDS.into_iter().enumerate() {
+            let is_taken = || self.ignore_others || self.wanted().any(|name| is_same(name, field));
             let position = match self.mappings.iter().rfind(|(mapped, _)| *mapped == field) {
                 Some((_, column)) => Some(require(&names, column)?),
                 None if self.ignores(field) || self.is_mapped(field) => None,
+                None if place >= SHY_FIELDS_FROM && is_taken() => None,
                 None => find(&names, field)?,
             };
             fields.extend(position.map(|position| (field, position)));

@@ -85,9 +85,12 @@ impl JobMaker {
     }
 
     pub fn required_fields(&self) -> Vec<Requirement> {
-        let url = Requirement { fields: &["url"], advice: URL_ADVICE };
+        let url = Requirement { fields: &["url", "to"], advice: URL_ADVICE };
         let time = Requirement { fields: &["run_at", "delay"], advice: TIME_ADVICE };
-        let (has_url, has_time) = (!self.defaults.url.is_empty(), self.defaults.delay.is_some());
+        let (has_url, has_time) = (
+            !self.defaults.url.is_empty() || self.defaults.to.is_some(),
+            self.defaults.delay.is_some(),
+        );
         (!has_url).then_some(url).into_iter().chain((!has_time).then_some(time)).collect()
     }
 
@@ -103,10 +106,10 @@ impl JobMaker {
         }));
         let mut fields =
             JobFields { run_at: run_at.map(|time| time.to_string()), ..self.own_fields(row)? };
-        if fields.url.is_empty() {
-            fields.url.clone_from(&self.defaults.url);
+        if fields.url.is_empty() && fields.to.is_none() {
+            (fields.url, fields.to) = (self.defaults.url.clone(), self.defaults.to.clone());
         }
-        if fields.url.is_empty() {
+        if fields.url.is_empty() && fields.to.is_none() {
             return Err("has no url: fill it in, or give such rows a --url".to_owned());
         }
         let has_own_key = fields.key.is_some();
@@ -136,9 +139,14 @@ impl JobMaker {
             (&mut job.max_lateness, &defaults.max_lateness),
             (&mut job.on_failure, &defaults.on_failure),
             (&mut job.flow, &defaults.flow),
+            (&mut job.flow_key, &defaults.flow_key),
+            (&mut job.on_success, &defaults.on_success),
+            (&mut job.ack_within, &defaults.ack_within),
+            (&mut job.outage_grace, &defaults.outage_grace),
         ] {
             *own = own.take().or_else(|| default.clone());
         }
+        job.path = job.path.take().or_else(|| defaults.path.clone().filter(|_| job.to.is_some()));
         for (name, value) in &defaults.headers {
             if job.headers.get(name).is_none_or(|own| own == redact::MARK) {
                 job.headers.insert(name.clone(), value.clone());
@@ -176,6 +184,12 @@ impl JobMaker {
             jwt: row.parse("jwt", boolean)?,
             tags: row.parse("tags", |text| tags(text, &mut self.commas))?.unwrap_or_default(),
             flow: text("flow"),
+            flow_key: text("flow_key"),
+            to: text("to"),
+            path: text("path"),
+            on_success: text("on_success"),
+            ack_within: span("ack_within")?,
+            outage_grace: span("outage_grace")?,
         })
     }
 
@@ -213,7 +227,9 @@ impl JobMaker {
 fn derived_key(row: &JobFields) -> Result<String, String> {
     let mut public = row.clone();
     public.url = redact::url(&row.url).into_owned();
-    public.on_failure = row.on_failure.as_deref().map(|url| redact::url(url).into_owned());
+    for url in [&mut public.on_failure, &mut public.on_success].into_iter().flatten() {
+        *url = redact::url(url).into_owned();
+    }
     public.headers.retain(|name, value| redact::header(name, value) != redact::MARK);
     let digest = digest(&SHA256, &serde_json::to_vec(&public).map_err(|error| error.to_string())?);
     let start = digest.as_ref().get(..DERIVED_KEY_BYTES).unwrap_or_default();

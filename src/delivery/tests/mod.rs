@@ -126,6 +126,7 @@ impl Sender {
             signing,
             jwt: Rotating::new(secrets::new_jwt_key().unwrap()),
             next_jwt: None,
+            qstash: None,
         };
         Self { courier: Courier::new(config).unwrap(), keyring }
     }
@@ -138,6 +139,7 @@ impl Sender {
             body,
             key,
             attempt: 3,
+            retried: 2,
             run_at: RUN_AT,
             now,
             receiver: None,

@@ -62,7 +62,7 @@ where
 }
 
 impl Engine {
-    fn leads(&self) -> bool {
+    pub(super) fn leads(&self) -> bool {
         self.0.leads.load(Relaxed)
     }
 

@@ -127,7 +127,8 @@ async fn a_deleted_tenant_leaves_nothing(f: &Fixture) {
     f.engine.delete_tenant(f.tenant.id).await.unwrap();
     assert!(f.claim(5).await.is_empty());
     while f.engine.erase_old_records(f.store.now() + HOUR / 2, 10).await.unwrap() > 0 {}
-    for table in tenants_tables() {
+    // The audit trail outlives the tenant, to say who deleted it.
+    for table in tenants_tables().filter(|table| *table != "audit") {
         assert_eq!(f.rows_in(table).await, 0, "{table}");
     }
 }
@@ -155,7 +156,7 @@ async fn folding_keeps_the_totals(f: &Fixture) {
 }
 
 async fn every_table_is_copied_or_belongs_to_no_tenant(f: &Fixture) {
-    let shared = ["duehook_migrations", "master_key_check", "tenures", "presence"];
+    let shared = ["duehook_migrations", "master_key_check", "tenures", "presence", "nodes"];
     let known: HashSet<_> = tenants_tables().chain(shared).map(str::to_owned).collect();
     assert_eq!(f.query(|db| async move { db.table_names().await }).await, known);
 }

@@ -101,6 +101,7 @@ impl Fixture {
             courier: Courier::new(CourierConfig::default()).unwrap(),
             metrics: Arc::default(),
             worker: true,
+            name: "test".into(),
             api: true,
             traces: Traces::default(),
             audit_retention: HOUR,

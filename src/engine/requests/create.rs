@@ -49,6 +49,18 @@ impl Engine {
         Ok(self.submit(submission).await?.accepted)
     }
 
+    /// As [`Self::create_batch`] for jobs with no key. Also returns whether `idempotency` was known.
+    pub async fn create_once(
+        &self,
+        tenant: &Tenant,
+        drafts: &[Draft],
+        idempotency: Option<Idempotency>,
+    ) -> Result<(Vec<Accepted>, bool)> {
+        let Receipt { accepted, stored } =
+            self.submit(self.submission(tenant, drafts, idempotency)?).await?;
+        Ok((accepted, stored.is_none()))
+    }
+
     fn submission(
         &self,
         tenant: &Tenant,

@@ -7,7 +7,7 @@ use crate::model::flow::Flow;
 use crate::model::id::{LaneId, TenantId};
 use crate::model::precondition::Precondition;
 use crate::model::refusal::Refusal;
-use crate::store::Db;
+use crate::store::{Db, StoredFlow};
 
 impl Engine {
     /// Returns whether the flow is new.
@@ -43,6 +43,42 @@ impl Engine {
         name: &str,
         precondition: Precondition,
     ) -> Result<()> {
+        self.remove_flow(tenant, name, precondition, true).await
+    }
+
+    /// For a flow whose jobs have all been cancelled, though some may still be running.
+    pub async fn abandon_flow(&self, tenant: TenantId, name: &str) -> Result<()> {
+        self.remove_flow(tenant, name, Precondition::default(), false).await
+    }
+
+    /// Gives the flow its whole burst back.
+    pub async fn refill_flow(&self, tenant: TenantId, name: &str) -> Result<()> {
+        let lane = LaneId::of_flow(tenant, name);
+        let refilling = self.change_settings(
+            tenant,
+            ("flow.refill", name.to_owned()),
+            move |db, _| async move {
+                let stored =
+                    db.lock_flows(vec![lane]).await?.pop().ok_or(Refusal::NotFound("flow"))?;
+                db.wake(stored.wake_ups());
+                db.save_flows(vec![StoredFlow {
+                    next_start_micros: 0,
+                    window_end_micros: 0,
+                    ..stored
+                }])
+                .await
+            },
+        );
+        refilling.await
+    }
+
+    async fn remove_flow(
+        &self,
+        tenant: TenantId,
+        name: &str,
+        precondition: Precondition,
+        minds_jobs: bool,
+    ) -> Result<()> {
         let lane = LaneId::of_flow(tenant, name);
         let deleting = self.change_settings(
             tenant,
@@ -52,7 +88,9 @@ impl Engine {
                 let stored = db.lock_flows(vec![lane]).await?.pop();
                 precondition.check_revision(stored.as_ref().map(|stored| stored.flow.revision))?;
                 let stored = stored.ok_or(Refusal::NotFound("flow"))?;
-                if db.is_flow_named(tenant, lane).await? {
+                if db.is_flow_named(tenant, lane).await?
+                    || minds_jobs && db.has_jobs_in(lane).await?
+                {
                     return Err(Refusal::FlowInUse.into());
                 }
                 db.wake(stored.wake_ups());

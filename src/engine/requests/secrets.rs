@@ -70,6 +70,16 @@ impl Engine {
         Ok(jwks(&rotating.await?, now))
     }
 
+    /// Promotes the next key, and returns both.
+    pub async fn rotate_qstash_keys(&self, tenant: TenantId) -> Result<[String; 2]> {
+        let rotating = self.update_keyring(tenant, "qstash_keys.rotate", |keyring| {
+            let keyring = keyring.ok_or(Refusal::Damaged(Damage::Secrets))?;
+            let [_, next] = keyring.qstash_keys();
+            Ok(Keyring { qstash: Some([next, secrets::new_token("sig_")]), ..keyring })
+        });
+        Ok(rotating.await?.qstash_keys())
+    }
+
     /// Marks the tenant as damaged if its secrets cannot be read, and as whole if they can.
     pub(in crate::engine) async fn review_secrets(&self, tenant: TenantId) -> Result<()> {
         let reviewing = self.store().run_for(tenant, Access::Write, move |db| async move {
@@ -97,7 +107,10 @@ impl Engine {
             tenant,
             (action, tenant.to_string()),
             move |db, mut stored| async move {
-                let old = stored.keyring(&db.store);
+                // What is derived from the JWT key must outlast that key.
+                let old = stored
+                    .keyring(&db.store)
+                    .map(|old| Keyring { qstash: Some(old.qstash_keys()), ..old });
                 let (was_damaged, keyring) = (old.is_none() || stored.tenant.damaged, change(old)?);
                 stored.set_keyring(&keyring, &db.store)?;
                 db.save_tenant(stored).await.map(|()| (keyring, was_damaged))
@@ -118,7 +131,12 @@ impl Engine {
 
 pub fn new_keyring() -> Result<Keyring> {
     let signing = Rotating::new(secrets::new_signing_secret());
-    Ok(Keyring { signing, jwt: Rotating::new(secrets::new_jwt_key()?), next_jwt: None })
+    Ok(Keyring {
+        signing,
+        jwt: Rotating::new(secrets::new_jwt_key()?),
+        next_jwt: None,
+        qstash: None,
+    })
 }
 
 /// The current signing secret, as its owner is given it.

@@ -26,7 +26,8 @@ pub fn put(
     let flow = flow.replacing(old.map(|old| &old.flow), paused);
     let mut stored = StoredFlow::new(tenant, Flow { revision, ..flow }, 0);
     if let Some(old) = old {
-        stored.next_start_micros = old.next_start_micros;
+        (stored.next_start_micros, stored.window_end_micros) =
+            (old.next_start_micros, old.window_end_micros);
         stored.review_from =
             if old.flow.keys == stored.flow.keys { old.review_from } else { Some(i64::MIN) };
         if stored.flow.breaker.failures.is_some() {
@@ -41,7 +42,9 @@ pub fn put(
 /// The time before a change, a resume or a recovery earns no more starts than a burst.
 fn forfeit_wait(stored: &mut StoredFlow, now: Time) {
     let saved = rate(stored).map_or(0, Rate::saved_micros);
-    stored.next_start_micros = stored.next_start_micros.max(now.0 * 1000 - saved);
+    if !stored.flow.is_windowed {
+        stored.next_start_micros = stored.next_start_micros.max(now.0 * 1000 - saved);
+    }
 }
 
 /// Tells its breaker of an attempt. Returns whether that has opened or closed it.
@@ -88,7 +91,11 @@ fn rate(StoredFlow { flow, .. }: &StoredFlow) -> Option<Rate> {
 }
 
 fn pace(stored: &StoredFlow, waiting_since: Time, now: Time) -> Option<Pace> {
-    Some(Pace::new(rate(stored)?, stored.next_start_micros, waiting_since, now))
+    let (rate, next_micros) = (rate(stored)?, stored.next_start_micros);
+    Some(match stored.flow.is_windowed {
+        true => Pace::windowed(rate, next_micros, stored.window_end_micros, now),
+        false => Pace::new(rate, next_micros, waiting_since, now),
+    })
 }
 
 /// What one claim may start.
@@ -120,7 +127,8 @@ impl Allowance {
         }
         if let Some(pace) = &mut self.pace {
             pace.spend(requests);
-            stored.next_start_micros = pace.next_micros;
+            (stored.next_start_micros, stored.window_end_micros) =
+                (pace.next_micros, pace.window_end_micros.unwrap_or(0));
         }
         if stored.streak.is_tripped {
             stored.probe_at = self.now + stored.flow.breaker.probe_every;
@@ -139,7 +147,10 @@ impl Allowance {
             None => Remainder::NothingBy(self.now),
             Some(next) if filled_its_slots => Remainder::MoreFrom(next),
             Some(next) => {
-                let paced = self.pace.filter(|_| taken < self.room).map(|pace| pace.next_start());
+                let paced = self
+                    .pace
+                    .filter(|_| taken < self.room)
+                    .map(|pace| pace.next_start().max(self.now));
                 Remainder::NotBefore(paced.unwrap_or(self.now + FULL_PAUSE), next)
             }
         }

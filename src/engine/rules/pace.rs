@@ -28,6 +28,8 @@ pub struct Pace {
     interval_micros: i64,
     /// The earliest next start, in microseconds since the epoch.
     pub next_micros: i64,
+    /// Set if the starts up to this time may all be made at once, and no more until then.
+    pub window_end_micros: Option<i64>,
 }
 
 impl Pace {
@@ -37,12 +39,29 @@ impl Pace {
         let (now, interval_micros) = (now.0 * 1000, rate.interval_micros());
         let earliest = (waiting_since.0 * 1000).max(now - CATCH_UP_MICROS) - rate.saved_micros();
         // The upper bound makes a raised rate apply at once.
-        Self { interval_micros, next_micros: next_micros.max(earliest).min(now + interval_micros) }
+        Self {
+            interval_micros,
+            next_micros: next_micros.max(earliest).min(now + interval_micros),
+            window_end_micros: None,
+        }
+    }
+
+    /// A window begins with the first start after the last one has ended.
+    pub fn windowed(rate: Rate, next_micros: i64, end_micros: i64, now: Time) -> Self {
+        let (now, interval_micros) = (now.0 * 1000, rate.interval_micros());
+        let period = rate.saved_micros() + interval_micros;
+        let (next_micros, end) = if (now + 1..=now + period).contains(&end_micros) {
+            (next_micros.max(end_micros - period), end_micros)
+        } else {
+            (now, now + period)
+        };
+        Self { interval_micros, next_micros, window_end_micros: Some(end) }
     }
 
     /// How many jobs may start now.
     pub fn allowance(&self, now: Time) -> usize {
-        let ahead = now.0 * 1000 - self.next_micros;
+        let ahead = self.window_end_micros.map_or(now.0 * 1000, |end| end - self.interval_micros)
+            - self.next_micros;
         usize::try_from(ahead.div_euclid(self.interval_micros) + 1).unwrap_or(0)
     }
 
@@ -51,7 +70,10 @@ impl Pace {
     }
 
     pub fn next_start(&self) -> Time {
-        Time((self.next_micros + 999) / 1000)
+        let micros = self.window_end_micros.map_or(self.next_micros, |end| {
+            if self.next_micros + self.interval_micros > end { end } else { 0 }
+        });
+        Time((micros + 999) / 1000)
     }
 }
 
@@ -61,6 +83,19 @@ mod tests {
 
     fn evenly(per_second: f64) -> Rate {
         Rate { per_second, burst: None }
+    }
+
+    #[test]
+    fn a_window_allows_its_whole_burst_at_once_and_then_none() {
+        let rate = Rate { per_second: 1.5, burst: Some(3) };
+        let mut pace = Pace::windowed(rate, 0, 0, Time(1000));
+        assert_eq!(pace.allowance(Time(1000)), 3);
+        pace.spend(3);
+        let at = |now| {
+            Pace::windowed(rate, pace.next_micros, pace.window_end_micros.unwrap(), Time(now))
+                .allowance(Time(now))
+        };
+        assert_eq!((at(2999), pace.next_start(), at(3001)), (0, Time(3001), 3));
     }
 
     #[test]

@@ -99,6 +99,7 @@ async fn send(
         body: job.body.clone().unwrap_or_default(),
         key: progress.key.as_deref(),
         attempt: progress.attempts + 1,
+        retried: progress.attempts - progress.attempts_before_replay,
         run_at: progress.run_at,
         now: started - engine.store().skew(),
         ack_token: spec.ack_within.and_then(|_| engine.ack_token(progress).ok()),

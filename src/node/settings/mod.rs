@@ -191,13 +191,28 @@ pub struct DeliverySettings {
 #[command(next_help_heading = "Traces")]
 pub struct TraceSettings {
     /// An OpenTelemetry collector that takes OTLP over HTTP, such as http://127.0.0.1:4318
-    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long = "otel-exporter-otlp-endpoint",
+        env = "OTEL_EXPORTER_OTLP_ENDPOINT",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     pub otlp_endpoint: Option<String>,
     /// Headers for the collector, as `name=value` with commas between them
-    #[arg(long, env = "OTEL_EXPORTER_OTLP_HEADERS", value_name = "PAIRS", hide_env_values = true)]
+    #[arg(
+        long = "otel-exporter-otlp-headers",
+        env = "OTEL_EXPORTER_OTLP_HEADERS",
+        value_name = "PAIRS",
+        hide_env_values = true
+    )]
     pub otlp_headers: Option<String>,
     /// What spans call this service
-    #[arg(long, env = "OTEL_SERVICE_NAME", value_name = "NAME", default_value = "duehook")]
+    #[arg(
+        long = "otel-service-name",
+        env = "OTEL_SERVICE_NAME",
+        value_name = "NAME",
+        default_value = "duehook"
+    )]
     pub service_name: String,
 }
 

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::error;
 use crate::store::error::{Result, StoreError};
+use tokio::sync::Notify;
 
 pub struct Host {
     /// For messages, such as `db.example:5432`.
@@ -25,6 +26,7 @@ pub struct Link {
     carrier: AbortOnDropHandle<()>,
     cancel: (CancelToken, MakeRustlsConnect),
     gave_up_on_standby: Arc<AtomicBool>,
+    notified: Arc<Notify>,
 }
 
 impl Host {
@@ -37,9 +39,13 @@ impl Host {
         let (client, mut socket) =
             connected.map_err(|refusal| StoreError::Unavailable(error::describe(&refusal)))?;
         let gave_up_on_standby = Arc::new(AtomicBool::new(false));
-        let gave_up = gave_up_on_standby.clone();
+        let notified = Arc::new(Notify::new());
+        let (gave_up, notify) = (gave_up_on_standby.clone(), notified.clone());
         let carrier = tokio::spawn(async move {
             while let Some(Ok(message)) = std::future::poll_fn(|cx| socket.poll_message(cx)).await {
+                if let AsyncMessage::Notification(_) = message {
+                    notify.notify_one();
+                }
                 // A commit whose wait for a standby is cancelled succeeds, after this warning. It
                 // has no code of its own, and its text may be translated.
                 if let AsyncMessage::Notice(warning) = message
@@ -48,9 +54,13 @@ impl Host {
                     gave_up.store(true, SeqCst);
                 }
             }
+            notify.notify_one();
         });
         let cancel = (client.cancel_token(), self.tls.clone());
-        Ok((client, Link { carrier: AbortOnDropHandle::new(carrier), cancel, gave_up_on_standby }))
+        Ok((
+            client,
+            Link { carrier: AbortOnDropHandle::new(carrier), cancel, gave_up_on_standby, notified },
+        ))
     }
 
     pub fn note_orphan(&self, process: i32) {
@@ -73,6 +83,11 @@ impl Host {
 impl Link {
     pub fn is_closed(&self) -> bool {
         self.carrier.is_finished()
+    }
+
+    /// Waits for a `NOTIFY` since the last wait, or for the end of the connection.
+    pub async fn notified(&self) {
+        self.notified.notified().await;
     }
 
     pub fn close(&self) {

@@ -77,6 +77,12 @@ impl Hosts {
         Connection::set_up(found.client, found.link, host.clone(), generation, search_path).await
     }
 
+    /// A connection to the primary on which nothing has been set up.
+    pub async fn dial(&self) -> Result<(Client, Link)> {
+        let found = self.find_primary().await?;
+        self.choose(&found).map(|_| (found.client, found.link))
+    }
+
     pub fn are_several(&self) -> bool {
         self.all.len() > 1
     }

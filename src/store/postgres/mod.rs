@@ -20,6 +20,7 @@ use async_trait::async_trait;
 use tokio::time::{Instant, timeout};
 
 use self::connection::Transaction;
+pub use self::host::Link;
 use self::hosts::Hosts;
 use self::pool::Pool;
 use self::schema::Schema;
@@ -78,6 +79,19 @@ impl Postgres {
     ) -> Result<T> {
         let connection = self.callers.lend(self.start_wait).await?;
         in_time(look(connection.session())).await
+    }
+}
+
+/// Another program's database, which is reached by the same URLs and TLS as the store.
+pub struct ForeignDatabase(Hosts);
+
+impl ForeignDatabase {
+    pub fn new(url: &str, tls: &ServiceTls) -> Result<Self> {
+        Hosts::new(url::parse(url, tls)?).map(Self)
+    }
+
+    pub async fn connect(&self) -> Result<(tokio_postgres::Client, Link)> {
+        in_time(self.0.dial()).await
     }
 }
 

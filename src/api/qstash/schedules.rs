@@ -1,0 +1,180 @@
+//! Schedules. One route serves them all, since a destination has slashes of its own.
+
+use axum::http::{HeaderMap, StatusCode, Uri};
+use serde_json::{Value, json};
+
+use super::options::Options;
+use super::publish::{payload, target_after, url_of};
+use super::{
+    PAYLOAD_BYTES, RawCall, checked_name, flows, invalid, native_name, not_found, topics, view,
+};
+use crate::api::extract::{Call, RawBody, Read, Segment, Write};
+use crate::api::problem::Problem;
+use crate::api::reply::{self, Answer};
+use crate::engine::{PutTerms, Records, if_any};
+use crate::model::duration;
+use crate::model::filter::JobFilter;
+use crate::model::job::State;
+use crate::model::payload::MAX_PAYLOAD_BYTES;
+use crate::model::precondition::Precondition;
+use crate::model::qstash::{Profile, TOPIC_PREFIX};
+use crate::model::schedule::{Cadence, CatchUp, Schedule, Timetable};
+use crate::model::spec::Spec;
+use crate::model::spec_fields::SpecFields;
+use crate::wire::qstash::shown_url;
+
+const LONGEST_ID: usize = 128;
+const PAGE: usize = 1000;
+
+pub async fn create(
+    call: RawCall<Write>,
+    uri: Uri,
+    headers: HeaderMap,
+    RawBody(body): RawBody<MAX_PAYLOAD_BYTES>,
+) -> Answer {
+    let (destination, mut options, now) =
+        (target_after(&uri, 2), Options::of_request(&headers), call.engine.now());
+    let Some(cron) = options.take_text("Cron") else {
+        let is_switch = !destination.contains("://")
+            && (destination.ends_with("/pause") || destination.ends_with("/resume"));
+        return if is_switch {
+            switch(&call, &destination).await
+        } else {
+            Err(invalid("Upstash-Cron is required"))
+        };
+    };
+    let timetable = Cadence::from_cron(cron, None)
+        .and_then(|cadence| Timetable::new(cadence, CatchUp::Latest, None, None, now));
+    let timetable = timetable.map_err(|why| invalid(format_args!("Upstash-Cron: {why}")))?;
+    let name = options
+        .take_text("Schedule-Id")
+        .unwrap_or_else(|| format!("scd_{:024x}", rand::random::<u128>() >> 32));
+    checked_name("Upstash-Schedule-Id", &name, LONGEST_ID)?;
+    if if_any(call.records().schedule(&name).await)?
+        .is_some_and(|old| old.spec.profile.is_none() && !old.spec.is_damaged())
+    {
+        return Err(invalid("Upstash-Schedule-Id: a schedule of the native API has this name"));
+    }
+    let (queue, delay) = (options.take_text("Queue-Name"), options.take_duration("Delay")?);
+    let (fields, mut profile) = options.into_message(queue.as_deref(), &call.engine)?;
+    let (url, mut to) = (url_of(&destination)?, None);
+    if url.is_some() {
+        profile.given_url = destination.into_owned();
+    } else {
+        topics::read(&call.records(), &destination).await?;
+        (to, profile.topic) =
+            (Some(native_name(TOPIC_PREFIX, &destination)?), Some(destination.into_owned()));
+    }
+    let (spec, body) =
+        SpecFields { url, to, payload: payload(body), ..fields }.into_spec(&call.engine)?;
+    flows::prepare(&call.engine, call.tenant().id, &profile).await?;
+    let spec = Spec { profile: Some(Box::new(Profile { delay, ..profile })), ..spec };
+    let next_at = timetable.next_after(now);
+    let schedule = Schedule {
+        name,
+        timetable,
+        paused: false,
+        spec,
+        body,
+        next_at,
+        revision: 0,
+        created_at: now,
+        destination: None,
+    };
+    let (schedule, _) =
+        call.engine.put_schedule(call.tenant().id, schedule, PutTerms::default()).await?;
+    reply::json(StatusCode::CREATED, json!({ "scheduleId": schedule.name }))
+}
+
+pub async fn change(call: Call<Write>, Segment(rest): Segment<String>) -> Answer {
+    switch(&call, &rest).await
+}
+
+/// `rest` is an id, and then `/pause` or `/resume`.
+async fn switch<Q: Sync>(call: &Call<Write, Q>, rest: &str) -> Answer {
+    let (id, paused) = match rest.rsplit_once('/') {
+        Some((id, "pause")) => (id, true),
+        Some((id, "resume")) => (id, false),
+        _ => return Err(Problem::unknown_route()),
+    };
+    let name = find(&call.records(), id).await?.name;
+    call.engine.pause_schedule(call.tenant().id, name, paused, Precondition::default()).await?;
+    reply::ok(json!({}))
+}
+
+pub async fn get(call: Call<Read>, Segment(id): Segment<String>) -> Answer {
+    reply::ok(shown(&call.records(), &find(&call.records(), &id).await?).await?)
+}
+
+pub async fn delete(call: Call<Write>, Segment(id): Segment<String>) -> Answer {
+    let name = find(&call.records(), &id).await?.name;
+    call.engine.delete_schedule(call.tenant().id, name, Precondition::default()).await?;
+    reply::ok(json!({}))
+}
+
+/// The protocol has no pages, so payloads are left out once the answer is large.
+pub async fn list(call: Call<Read>) -> Answer {
+    let (records, mut all, mut bytes, mut next) = (call.records(), Vec::new(), 0, Some(None));
+    while let Some(cursor) = next {
+        let page = records.schedules(cursor, PAGE).await?;
+        for brief in page.items.into_iter().filter(|schedule| schedule.spec.profile.is_some()) {
+            let whole = if bytes < PAYLOAD_BYTES {
+                if_any(records.schedule(&brief.name).await)?
+            } else {
+                Some(brief)
+            };
+            if let Some(schedule) = whole {
+                bytes += schedule.body.len();
+                all.push(shown(&records, &schedule).await?);
+            }
+        }
+        next = page.next_cursor.map(Some);
+    }
+    reply::ok(all)
+}
+
+async fn find(records: &Records, id: &str) -> Result<Schedule, Problem> {
+    if_any(records.schedule(id).await)?
+        .filter(|schedule| schedule.spec.profile.is_some())
+        .ok_or_else(|| not_found("schedule"))
+}
+
+async fn shown(records: &Records, schedule: &Schedule) -> Result<Value, Problem> {
+    let Schedule { name, spec, timetable, .. } = schedule;
+    let (topic, delay) = spec
+        .profile
+        .as_ref()
+        .map(|profile| (profile.topic.clone(), profile.delay))
+        .unwrap_or_default();
+    let cron = match &timetable.cadence {
+        Cadence::Cron { expression, .. } => expression.clone(),
+        Cadence::Every(period) => format!("@every {}", duration::display(*period)),
+    };
+    let last = records
+        .jobs(JobFilter { schedule: Some(name.clone()), ..JobFilter::default() }, 1)
+        .await?
+        .items
+        .pop();
+    let last = last.map(|job| job.progress);
+    let states = last.as_ref().map(|job| {
+        let state = match job.phase {
+            State::Delivered => "SUCCESS",
+            State::Dead | State::Cancelled => "FAIL",
+            _ => "IN_PROGRESS",
+        };
+        json!({ job.id.to_string(): state })
+    });
+    let own = json!({
+        "scheduleId": name,
+        "cron": cron,
+        "destination": topic.unwrap_or_else(|| shown_url(spec)),
+        "retries": spec.retry.max_attempts - 1,
+        "delay": delay.map(|delay| delay.as_secs()),
+        "createdAt": schedule.created_at,
+        "isPaused": schedule.paused,
+        "nextScheduleTime": schedule.next_at,
+        "lastScheduleTime": last.map(|job| job.run_at - delay.unwrap_or_default()),
+        "lastScheduleStates": states,
+    });
+    Ok(view::merged(view::request(spec, Some(&schedule.body)), own))
+}
