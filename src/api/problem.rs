@@ -87,7 +87,7 @@ impl Problem {
 
     pub fn unknown_route() -> Self {
         let detail = "this node serves no such route: see /openapi.yaml on a node with the `api` role, \
-                      and write a `/` inside a key as %2F";
+                      write a `/` inside a key as %2F, and end an ack URL with /done, /fail or /extend";
         Self::new(Code::UnknownRoute, detail)
     }
 

@@ -19,7 +19,7 @@ impl Reseal {
         let store = self.open().await?;
         let result = reseal(&store).await;
         store.close().await;
-        let Resealed { outdated, damaged } = result?;
+        let (Resealed { outdated, damaged }, awaiting) = result?;
         say(format_args!(
             "Resealed {outdated} values. Everything is sealed with the current master key."
         ));
@@ -27,9 +27,15 @@ impl Reseal {
             say(format_args!("{damaged} values open with neither key, and were left as they are."));
         }
         if self.storage.master_key_previous.is_some() {
-            say(
-                "The old key can go: unset DUEHOOK_MASTER_KEY_PREVIOUS. Backups from before now still need it.",
-            );
+            let when = match awaiting {
+                0 => String::new(),
+                _ => format!(
+                    " once the {awaiting} jobs that now await a report have ended, because their ack URLs may need it"
+                ),
+            };
+            say(format_args!(
+                "The old key can go{when}: unset DUEHOOK_MASTER_KEY_PREVIOUS. Backups from before now still need it."
+            ));
         }
         Ok(())
     }
@@ -50,8 +56,9 @@ impl Reseal {
     }
 }
 
-/// Passes over the store until a pass finds nothing left to do.
-async fn reseal(store: &Store) -> Result<Resealed> {
+/// Passes over the store until a pass finds nothing left to do. Also counts the jobs that await a
+/// report.
+async fn reseal(store: &Store) -> Result<(Resealed, u64)> {
     store.prepare_reseal().await?;
     let (progress, mut outdated) = (ProgressBar::new_spinner(), 0);
     loop {
@@ -63,8 +70,7 @@ async fn reseal(store: &Store) -> Result<Resealed> {
         outdated += pass.outdated;
         if pass.outdated == 0 {
             progress.finish_and_clear();
-            store.finish_reseal().await?;
-            return Ok(Resealed { outdated, ..pass });
+            return Ok((Resealed { outdated, ..pass }, store.finish_reseal().await?));
         }
     }
 }

@@ -104,6 +104,11 @@ fn tls_reason(error: &rustls::Error) -> &'static str {
             NotValidForName | NotValidForNameContext { .. } => {
                 "the certificate is for another host"
             }
+            CertificateError::Other(other)
+                if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
+            {
+                "the certificate is self-signed, and not trusted"
+            }
             _ => "the certificate is not valid",
         },
         rustls::Error::AlertReceived(

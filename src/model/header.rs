@@ -52,7 +52,9 @@ impl Headers {
         self.0
     }
 
-    pub(super) fn into_pairs(self) -> Vec<(String, String)> {
+    /// Sorted, so that the same headers compare equal however they were written.
+    pub(super) fn into_pairs(mut self) -> Vec<(String, String)> {
+        self.0.sort();
         self.0.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 }

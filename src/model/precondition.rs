@@ -30,7 +30,9 @@ impl Precondition {
         };
         match &self.one_of {
             Some(_) if current.is_none() => Err(Refusal::PreconditionFailed("it is not there")),
-            Some(tags) if !matches(tags) => Err(Refusal::PreconditionFailed("it has been changed")),
+            Some(tags) if !matches(tags) => {
+                Err(Refusal::PreconditionFailed("its ETag is another one now"))
+            }
             _ if matches(&self.none_of) => Err(Refusal::PreconditionFailed("it is there already")),
             _ => Ok(()),
         }

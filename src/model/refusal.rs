@@ -48,7 +48,7 @@ pub enum Refusal {
     /// A field is wrong in the light of what is stored.
     #[error(transparent)]
     Invalid(#[from] Invalid),
-    #[error("nothing was changed, because {0}: read it again, and then decide")]
+    #[error("{0}, so nothing was written: read it again, and then decide")]
     PreconditionFailed(&'static str),
     /// `item` is the job's position in its request.
     #[error(

@@ -22,7 +22,7 @@ pub async fn is_bound_to_key(sql: &(dyn Session + 'static), key: &MasterKey) -> 
         }
         1 => {
             "wrong master key: this store was encrypted with another one; set DUEHOOK_MASTER_KEY \
-              to the key that it was created with"
+              to its current key"
         }
         _ => {
             "wrong master key: this store's key is being changed; set DUEHOOK_MASTER_KEY to the \

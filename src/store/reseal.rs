@@ -133,9 +133,14 @@ impl Store {
     }
 
     /// For after a pass that found nothing outdated. Nodes then start without the previous key.
-    pub async fn finish_reseal(&self) -> Result<()> {
+    /// Returns how many jobs await a report, since their ack URLs may be sealed with it.
+    pub async fn finish_reseal(&self) -> Result<u64> {
         self.prepare_reseal().await?;
-        self.run(Access::Write, |db| async move { db.forget_previous_key().await }).await
+        self.run(Access::Write, |db| async move {
+            db.forget_previous_key().await?;
+            Ok(db.totals().await?.awaiting)
+        })
+        .await
     }
 }
 

@@ -80,7 +80,12 @@ pub struct JobView<'a> {
 impl JobView<'_> {
     /// `doubt` is about the `run_at` of the request that this answers.
     pub fn with_doubt(self, doubt: Option<Doubt>) -> Self {
-        Self { warnings: Vec::from_iter(doubt.map(|doubt| format!("run_at: {doubt}"))), ..self }
+        self.with_warning(doubt.map(|doubt| format!("run_at: {doubt}")))
+    }
+
+    pub fn with_warning(mut self, warning: Option<String>) -> Self {
+        self.warnings.extend(warning);
+        self
     }
 }
 

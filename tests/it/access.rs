@@ -36,6 +36,10 @@ impl Operation {
                 all.push(Self { method, template: template.clone() });
             }
         }
+        // An ack URL is its own credential, and only `duehook dev` has a clock.
+        all.retain(|one| {
+            !["/v1/acks/", "/v1/dev/"].iter().any(|start| one.template.starts_with(start))
+        });
         assert!(all.len() > 40, "the walk found only {all:?}");
         all
     }
@@ -43,10 +47,9 @@ impl Operation {
     fn access(&self) -> Access {
         match Vec::from_iter(self.template.split('/').skip(1))[..] {
             ["metrics"] | ["v1", "admin", ..] => Access::Operator,
-            ["healthz" | "readyz" | "openapi.yaml"] | ["v1", "tenants", _, "jwks.json"] => {
-                Access::Anyone
-            }
-            ["v1", "api-keys" | "signing-secret" | "jwt-key", ..] => Access::Manage,
+            ["healthz" | "readyz" | "openapi.yaml"] | ["v1", "tenants", ..] => Access::Anyone,
+            ["v1", "api-keys" | "signing-secret" | "jwt-key" | "audit", ..]
+            | [.., "signing-secret", "rotate"] => Access::Manage,
             _ if self.method == Method::GET => Access::Read,
             _ => Access::Write,
         }
@@ -78,6 +81,7 @@ impl Operation {
             (_, [_, "jobs", "cancel" | "replay" | "purge"]) => json!({ "ids": [things.job] }),
             (_, [_, "jobs", _] | [.., "extend"]) => json!({ "delay": "3h" }),
             (_, [_, "schedules", _]) => json!({ "url": things.url, "every": "2h" }),
+            (_, [_, "destinations", _] | [_, "alerts"]) => json!({ "url": things.url }),
             (_, [.., "api-keys"]) => json!({ "scope": "read" }),
             _ => json!({}),
         };
@@ -85,7 +89,7 @@ impl Operation {
     }
 }
 
-/// Of the owner's expiry, schedule and flow.
+/// Of the owner's expiry, schedule, flow and destination.
 const NAME: &str = "mine";
 /// Stands in everything of the owner's, and nowhere else.
 const MARK: &str = "the-owners-mark";
@@ -110,6 +114,12 @@ impl Things {
         for flow in [NAME, MARK] {
             tenant.put(&format!("/v1/flows/{flow}"), json!({ "concurrency": 7 })).await.expect(201);
         }
+        let destination = json!({ "url": url, "signing_secret": true });
+        tenant.put(&format!("/v1/destinations/{NAME}"), destination).await.expect(201);
+        tenant
+            .put("/v1/alerts", json!({ "url": receiver.url(&format!("/{MARK}")) }))
+            .await
+            .expect(200);
         let key = tenant.post("/v1/api-keys", json!({ "scope": "read", "name": MARK })).await;
         Self {
             tenant: tenant.id.clone(),
@@ -123,9 +133,11 @@ impl Things {
 async fn everything_of(tenant: &Tenant) -> Vec<Value> {
     let jwks = format!("tenants/{}/jwks.json", tenant.id);
     let mut all = Vec::new();
-    for path in ["jobs", "schedules", "flows", "api-keys", "signing-secret", &jwks] {
+    for path in ["jobs", "schedules", "flows", "destinations", "alerts", "signing-secret", &jwks] {
         all.push(tenant.get(&format!("/v1/{path}")).await.expect(200));
     }
+    let keys = tenant.list("/v1/api-keys").await;
+    all.extend(keys.iter().map(|key| key.with(json!({ "last_used_at": null }))));
     all
 }
 
@@ -174,7 +186,10 @@ async fn no_route_shows_or_touches_another_tenants_things(mode: Mode) {
         let answer = operation.call(&stranger.tenant.with_scope(&scope).await, &things).await;
 
         match (operation.method.as_str(), operation.template.contains('{')) {
-            ("PUT", _) => assert_eq!(answer.status, 201, "{operation:?}: {}", answer.text),
+            ("PUT", true) => assert_eq!(answer.status, 201, "{operation:?}: {}", answer.text),
+            ("GET" | "DELETE", _) if operation.template == "/v1/alerts" => {
+                assert!(matches!(answer.status, 204 | 404))
+            }
             (_, true) => assert_eq!(answer.problem(404)["code"], "not_found"),
             (_, false) => assert!(answer.status < 300, "{operation:?}: {}", answer.text),
         }

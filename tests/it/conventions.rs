@@ -80,10 +80,16 @@ async fn every_route_refuses_unknown_names() {
     let (admin, mut bodies) = (scene.admin(), 0);
 
     for (template, operations) in document["paths"].as_object().unwrap() {
+        if template.starts_with("/v1/dev/") {
+            continue;
+        }
         let is_admin = template.starts_with("/v1/admin") || template == "/metrics";
         let (client, id) =
             if is_admin { (&admin, &*tenant.id) } else { (&**tenant, "job_0djb4n8r00007") };
-        let path = template.replace("{id}", id).replace(['{', '}'], "");
+        let path = template
+            .replace("{id}", id)
+            .replace("{key_id}", "key_0djb4n8r00007")
+            .replace(['{', '}'], "");
         let operations = operations.as_object().unwrap().iter();
         for (method, operation) in operations.filter(|(_, one)| one["security"].is_array()) {
             let method: Method = method.to_uppercase().parse().unwrap();

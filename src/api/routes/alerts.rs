@@ -70,7 +70,10 @@ async fn put_alerts(call: Call<Write, PutQuery>, Body(body): Body<NewAlerts>) ->
     ))]
 async fn get_alerts(call: Call<Read>) -> Answer {
     let alerts = call.records().alerts().await?;
-    reply::ok(AlertsView::from(alerts.ok_or(Error::from(Refusal::NotFound("setting for alerts")))?))
+    reply::ok(AlertsView::from(
+        alerts
+            .ok_or(Error::from(Refusal::NotFound("setting: `PUT /v1/alerts` turns alerts on")))?,
+    ))
 }
 
 /// Turn alerts off

@@ -96,6 +96,11 @@ impl NewDestination {
             let detail = "makes a group, which has no other field: give those to its members";
             return if has_more {
                 Err(Invalid::new("/members", detail))
+            } else if members.is_empty() {
+                Err(Invalid::new(
+                    "/members",
+                    "must name a destination, or the group's jobs would go to nobody",
+                ))
             } else {
                 Ok(DestinationDraft::group(members))
             };

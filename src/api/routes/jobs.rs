@@ -193,8 +193,10 @@ pub async fn apply<Q>(
             }
             Changed::Applied(job) | Changed::Unchanged(job) => (StatusCode::OK, job),
         };
-    reply::tagged(
-        job.progress.entity_tag(),
-        reply::json(status, JobView::from(&*job).with_doubt(doubt)),
-    )
+    let is_spared = is_cancel && status == StatusCode::OK && job.progress.is_live();
+    let warning = is_spared.then(|| {
+        "version: the key has this version already, so the job was not cancelled".to_owned()
+    });
+    let view = JobView::from(&*job).with_doubt(doubt).with_warning(warning);
+    reply::tagged(job.progress.entity_tag(), reply::json(status, view))
 }

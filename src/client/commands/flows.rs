@@ -9,8 +9,18 @@ use crate::client::api::Request;
 use crate::client::fields::number;
 use crate::client::session::{Extent, Session};
 
-const FLOW: [&str; 7] =
-    ["name", "origin", "rate_per_second", "concurrency", "paused", "backlog", "in_flight"];
+const FLOW: [&str; 10] = [
+    "name",
+    "origin",
+    "rate_per_second",
+    "concurrency",
+    "paused",
+    "backlog",
+    "in_flight",
+    "ordered",
+    "blocked_by",
+    "breaker_state",
+];
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -67,7 +67,12 @@ impl Engine {
             let result = BulkResult { count: jobs.len() as u64, ..result };
             ledger.remember(tenant, idempotency, &result)?;
             let writes = act(&db, jobs, &action, by).await?;
-            entry.target = format!("{}: {} jobs", entry.target, result.count);
+            entry.target = format!(
+                "{}: {} job{}",
+                entry.target,
+                result.count,
+                if result.count == 1 { "" } else { "s" }
+            );
             db.record(entry).await?;
             try_join!(db.apply(writes), db.save_ledger(ledger)).map(|_| result)
         });

@@ -116,8 +116,9 @@ impl Engine {
                     Kind::Receiver(receiver) => receiver.signing.as_mut(),
                     Kind::Group(_) | Kind::Damaged => None,
                 };
-                let signing =
-                    signing.ok_or(Refusal::NotFound("signing secret on this destination"))?;
+                let signing = signing.ok_or(Refusal::NotFound(
+                    "secret: put the destination with `signing_secret: true` first",
+                ))?;
                 signing.rotate(secrets::new_signing_secret(), now + overlap, now);
                 let rotated = signing.clone();
                 stored.destination.revision = db.store.mint_id();

@@ -7,10 +7,15 @@ use jiff::Timestamp;
 /// Of the schedule.
 pub const PERIOD: Duration = Duration::from_secs(1);
 
+/// The limits of each flow key that is not ordered.
+pub const KEY_CONCURRENCY: usize = 2;
+pub const KEY_SPACING: Duration = Duration::from_millis(50);
+
 #[derive(Debug)]
 pub struct History {
     pub stories: Vec<Story>,
     pub schedule: Option<Schedule>,
+    pub keys: Vec<Key>,
     /// In the order in which they began.
     pub faults: Vec<Fault>,
     pub nodes: usize,
@@ -46,6 +51,51 @@ pub struct Sighting {
     pub run_at: Timestamp,
     pub is_delivered: bool,
     pub at: Timestamp,
+}
+
+/// The jobs of one flow key, all of which were accepted.
+#[derive(Debug, Default)]
+pub struct Key {
+    pub is_ordered: bool,
+    /// In the order of their acceptance.
+    pub jobs: Vec<KeyedJob>,
+    /// In the order in which they arrived.
+    pub visits: Vec<Visit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KeyedJob {
+    /// When its batch was first sent.
+    pub sent: Timestamp,
+}
+
+/// A request for a job of a key, and the report that followed if it was answered with a 202.
+#[derive(Clone, Debug)]
+pub struct Visit {
+    pub arrival: Arrival,
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Report {
+    pub sent: Timestamp,
+    /// When it was answered with a 200, and `None` for a 409.
+    pub counted: Option<Timestamp>,
+}
+
+impl Visit {
+    /// Of its job among those of the key.
+    pub fn place(&self) -> usize {
+        self.arrival.payload
+    }
+
+    pub fn is_delivery(&self) -> bool {
+        self.report.map_or(self.arrival.is_delivery(), |report| report.counted.is_some())
+    }
+
+    pub fn work_ended(&self) -> Timestamp {
+        self.report.map_or(self.arrival.answered, |report| report.sent)
+    }
 }
 
 /// A write with all its tries, which share an `Idempotency-Key`.

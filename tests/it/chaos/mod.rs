@@ -9,6 +9,7 @@ mod check;
 mod clients;
 mod deck;
 mod history;
+mod keyed;
 mod receivers;
 mod report;
 mod saboteur;
@@ -37,6 +38,8 @@ const DRAIN: Duration = Duration::from_secs(90);
 
 /// A run with more jobs lasts longer, so that two cores have room to catch up after a fault.
 const MOST_JOBS_PER_SECOND: f64 = 1250.0;
+/// In plain jobs, with its retries and reports.
+const COST_OF_AN_ORDERED_JOB: usize = 2;
 /// What the nodes must deliver each second while they catch up.
 const CAPACITY: f64 = 3000.0;
 /// Slow enough that a power cut finds something unsynced.
@@ -71,6 +74,7 @@ async fn cluster_on_own_services() {
 struct Plan {
     seed: u64,
     jobs: usize,
+    ordered: usize,
     faults: usize,
     only: String,
     length: Duration,
@@ -81,15 +85,17 @@ impl Plan {
     /// The defaults suit a machine that is busy with other tests.
     fn from_env(jobs: usize, faults: usize, time_per_fault: Duration) -> Self {
         let (jobs, faults) = (setting("JOBS", jobs), setting("FAULTS", faults));
-        let for_jobs = Duration::from_secs_f64(jobs as f64 / MOST_JOBS_PER_SECOND);
+        let ordered = setting("ORDERED", 400);
+        let load = (jobs + ordered * COST_OF_AN_ORDERED_JOB) as f64;
+        let for_jobs = Duration::from_secs_f64(load / MOST_JOBS_PER_SECOND);
         let length = for_jobs.max(time_per_fault * faults.max(1) as u32);
-        let rate = jobs as f64 / length.as_secs_f64();
+        let rate = load / length.as_secs_f64();
         let allowance = Allowance {
             slack: Duration::from_secs_f64(setting("SLACK", 5.0)),
             catching_up: rate / (CAPACITY - rate),
         };
         let (seed, only) = (setting("SEED", 1), setting("ONLY", String::new()));
-        Self { seed, jobs, faults, only, length, allowance }
+        Self { seed, jobs, ordered, faults, only, length, allowance }
     }
 }
 
@@ -114,10 +120,13 @@ async fn run(
     let directory = Arc::new(directory(&nodes, &receivers).await);
     let first_run = schedule::start(&directory).await;
 
+    inbox.keyed.open(&directory).await;
+
     let mut rng = StdRng::seed_from_u64(plan.seed);
     let blows = deck::deal(plan.faults, &plan.only, size, &mut rng);
     let faults_done = CancellationToken::new();
-    let (mut stories, mut schedule, faults) = tokio::join!(
+    let (mut keys, mut stories, mut schedule, faults) = tokio::join!(
+        keyed::play(&directory, plan.ordered, plan.length),
         clients::play(&directory, rng, (plan.jobs, plan.length), &faults_done),
         schedule::watch(&directory, first_run, &faults_done),
         async {
@@ -127,13 +136,17 @@ async fn run(
         },
     );
     let is_drained = timeout(DRAIN, drain(&directory)).await.is_ok();
+    inbox.keyed.file(&mut keys).await;
     join_all(nodes.iter_mut().map(Node::stop)).await;
 
     schedule.arrivals = inbox.file(&mut stories);
-    let history = History { stories, schedule: Some(schedule), faults, nodes: size };
+    let history = History { stories, schedule: Some(schedule), keys, faults, nodes: size };
     let findings = check::check(&history, plan.allowance);
     report::print(&history, &findings);
-    assert!(findings.breaches.is_empty(), "a promise was broken in {plan:?}");
+    assert!(
+        findings.breaches.is_empty() && findings.key_breaches.is_empty(),
+        "a promise was broken in {plan:?}"
+    );
     assert!(is_drained, "the store still counts jobs as pending");
     let timed: usize = findings.lateness.values().map(Vec::len).sum();
     assert!(timed > plan.jobs / 2, "too few jobs were accepted to show anything");

@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::history::{Arrival, Story};
+use super::keyed::Desk;
 use crate::support::{Answer, Receiver, Request, soon};
 
-/// For the jobs of the stories. Any other path than this and `RUNS` gets a 200, and is not recorded.
+/// For the jobs of the stories. Any other path than these three gets a 200, and is not recorded.
 pub const JOBS: &str = "/jobs";
 pub const RUNS: &str = "/runs";
+pub const KEYED: &str = "/keyed";
 pub const HANGING: &str = "/hanging";
 /// Long enough for faults and cancels to find attempts in flight.
 const SLOW: Duration = Duration::from_millis(400);
@@ -52,6 +54,7 @@ pub struct Inbox {
     jobs: Mutex<Vec<(usize, Arrival)>>,
     runs: Mutex<Vec<Arrival>>,
     run_arrived: Notify,
+    pub keyed: Desk,
 }
 
 impl Inbox {
@@ -71,6 +74,8 @@ impl Inbox {
             inbox.run_arrived.notify_waiters();
             answer
         });
+        let inbox = self.clone();
+        receiver.scripted(KEYED, move |request| inbox.keyed.receive(request, node));
         receiver.answering(HANGING, [Answer::status(200).after(Duration::from_secs(1))]);
         receiver
     }
@@ -95,21 +100,26 @@ impl Inbox {
     }
 }
 
-fn receive(request: &Request, node: usize, payload: usize, temper: Temper) -> (Arrival, Answer) {
+/// A request that has no answer yet.
+pub fn arrival(request: &Request, node: usize, payload: usize) -> Arrival {
     let header = |name| request.headers[name].to_str().unwrap();
-    let attempt = header("duehook-attempt").parse().unwrap();
-    let (status, pause) = temper.answer(attempt);
-    let arrival = Arrival {
+    Arrival {
         job: header("webhook-id").to_owned(),
         payload,
         run_at: header("duehook-run-at").parse().unwrap(),
-        attempt,
+        attempt: header("duehook-attempt").parse().unwrap(),
         node,
         started: Timestamp::from_second(header("webhook-timestamp").parse().unwrap()).unwrap(),
         at: request.at,
-        answered: request.at + pause,
-        status,
-    };
+        answered: request.at,
+        status: None,
+    }
+}
+
+fn receive(request: &Request, node: usize, payload: usize, temper: Temper) -> (Arrival, Answer) {
+    let arrival = arrival(request, node, payload);
+    let (status, pause) = temper.answer(arrival.attempt);
+    let arrival = Arrival { answered: request.at + pause, status, ..arrival };
     let answer = match (status, pause) {
         (None, _) => Answer::close(),
         (Some(status), Duration::ZERO) => Answer::status(status),

@@ -13,14 +13,18 @@ pub fn print(history: &History, findings: &Findings) {
         *writes.entry(describe(write)).or_default() += 1;
     }
     let requests: usize = history.stories.iter().map(|story| story.arrivals.len()).sum();
+    let visits = || history.keys.iter().flat_map(|key| &key.visits);
     println!();
     for (what, count) in writes.into_iter().chain([
         ("runs of the schedule", findings.runs),
         ("faults", history.faults.iter().filter(|fault| fault.harm != Harm::NewStandby).count()),
         ("requests received", requests),
+        ("jobs with a flow key", history.keys.iter().map(|key| key.jobs.len()).sum()),
+        ("requests for them", visits().count()),
+        ("reports", visits().filter(|visit| visit.report.is_some()).count()),
         ("duplicates that a fault explains", findings.explained_duplicates),
         ("requests that a freeze held past a withdrawal", findings.stragglers),
-        ("breaches", findings.breaches.len()),
+        ("breaches", findings.breaches.len() + findings.key_breaches.len()),
     ]) {
         println!("{count:>8}  {what}");
     }
@@ -50,7 +54,11 @@ fn print_breaches(history: &History, findings: &Findings) {
             println!();
         }
     }
-    if !stories.is_empty() {
+    for (breach, visits) in findings.key_breaches.iter().take(EXAMPLES_OF_EACH_BREACH) {
+        println!("\n{breach:?} in a flow key:");
+        visits.iter().for_each(|visit| println!("    {visit:?}"));
+    }
+    if !stories.is_empty() || !findings.key_breaches.is_empty() {
         history.faults.iter().for_each(|fault| println!("{fault:?}"));
     }
 }

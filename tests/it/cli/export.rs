@@ -56,7 +56,9 @@ async fn contents(shell: &Shell) -> Vec<Value> {
     let mut jobs = Vec::new();
     for listed in shell.jobs().await {
         let job = shell.scene.tenant.job(listed.id()).await;
-        jobs.push(job.with(json!({ "id": null, "created_at": null })));
+        jobs.push(job.with(
+            json!({ "id": null, "created_at": null, "created_by": null, "changed_by": null }),
+        ));
     }
     jobs.sort_by_key(|job| job["key"].to_string());
     jobs

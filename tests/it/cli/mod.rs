@@ -1,5 +1,6 @@
 //! The commands that talk to a node. They only use its API, so the embedded mode is enough.
 
+mod apply;
 mod commands;
 mod export;
 mod import;

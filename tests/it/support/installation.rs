@@ -144,6 +144,26 @@ impl Installation {
         client
     }
 
+    /// Whether any value in any table of the store holds `text` in the clear.
+    pub async fn stores(&self, text: &str) -> bool {
+        if self.home.services.database.is_none() {
+            return sqlite_holds(&self.path("data/duehook.db"), text);
+        }
+        let postgres = self.postgres().await;
+        let hex = String::from_iter(text.bytes().map(|byte| format!("{byte:02x}")));
+        let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema";
+        for table in postgres.query(tables, &[]).await.unwrap() {
+            let table: &str = table.get(0);
+            let rows = format!(
+                "SELECT FROM {table} AS t WHERE strpos(t::text, $1) + strpos(t::text, $2) > 0"
+            );
+            if !postgres.query(&rows, &[&text, &hex]).await.unwrap().is_empty() {
+                return true;
+            }
+        }
+        false
+    }
+
     /// A connection to RabbitMQ, past any relay.
     pub async fn amqp(&self) -> lapin::Connection {
         services::amqp(self.home.services.amqp.as_ref().unwrap()).await
@@ -173,4 +193,15 @@ impl Drop for Home {
             }
         });
     }
+}
+
+fn sqlite_holds(file: &std::path::Path, text: &str) -> bool {
+    let store = rusqlite::Connection::open(file).unwrap();
+    let columns = "SELECT t.name, c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c";
+    let mut columns = store.prepare(columns).unwrap();
+    let columns = columns.query_map([], |row| <(String, String)>::try_from(row)).unwrap();
+    columns.map(Result::unwrap).any(|(table, column)| {
+        let rows = format!(r#"SELECT 1 FROM {table} WHERE instr(CAST("{column}" AS BLOB), ?)"#);
+        store.prepare(&rows).unwrap().exists([text.as_bytes()]).unwrap()
+    })
 }

@@ -24,6 +24,8 @@ use tokio::net::TcpListener;
 use tokio::sync::{Notify, watch};
 use tokio_rustls::TlsAcceptor;
 
+use super::Authority;
+use super::PUBLIC_URL;
 use super::{Identity, PATIENCE, within};
 
 /// Answers 200 unless a path has a script. It keeps its port until the test's runtime ends.
@@ -58,6 +60,11 @@ impl Receiver {
 
     pub async fn with_tls(identity: &Identity) -> Self {
         Self::listen("127.0.0.1:0", Some(identity.acceptor())).await
+    }
+
+    /// Takes only clients whose certificate `authority` has signed.
+    pub async fn with_mutual_tls(identity: &Identity, authority: &Authority) -> Self {
+        Self::listen("127.0.0.1:0", Some(identity.acceptor_demanding(authority))).await
     }
 
     async fn listen(address: &str, tls: Option<TlsAcceptor>) -> Self {
@@ -239,6 +246,12 @@ impl Request {
     /// The job's id.
     pub fn job(&self) -> &str {
         self.header("webhook-id").unwrap()
+    }
+
+    /// The path of one call to the attempt's ack URL.
+    pub fn ack_path(&self, call: &str) -> String {
+        let url = self.header("duehook-ack-url").unwrap();
+        format!("{}/{call}", url.strip_prefix(PUBLIC_URL).unwrap())
     }
 
     pub fn json(&self) -> Value {

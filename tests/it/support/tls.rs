@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::RootCertStore;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -39,10 +42,25 @@ impl Authority {
 
 impl Identity {
     pub fn acceptor(&self) -> TlsAcceptor {
+        self.acceptor_with(WebPkiClientVerifier::no_client_auth())
+    }
+
+    pub fn acceptor_demanding(&self, authority: &Authority) -> TlsAcceptor {
+        let mut roots = RootCertStore::empty();
+        roots.add(authority.0.der().clone()).unwrap();
+        let clients =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), default_provider().into());
+        self.acceptor_with(clients.build().unwrap())
+    }
+
+    fn acceptor_with(&self, clients: Arc<dyn ClientCertVerifier>) -> TlsAcceptor {
         let certificate = CertificateDer::from_pem_slice(self.certificate.as_bytes()).unwrap();
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
         let config = rustls::ServerConfig::builder_with_provider(default_provider().into());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients);
         Arc::new(config.with_single_cert(vec![certificate], key).unwrap()).into()
     }
 }

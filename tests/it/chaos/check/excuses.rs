@@ -15,7 +15,7 @@ const FREEZE_THAT_LOSES_A_LEASE: Duration = Duration::from_secs(11);
 /// For the sweeper to find a job that has no ticket.
 const SWEEP: Duration = Duration::from_secs(2);
 /// After an outage of the store, leases are left alone for this long.
-const LEASE_AMNESTY: Duration = Duration::from_secs(3);
+const LEASE_AMNESTY: Duration = Duration::from_secs(10);
 /// PostgreSQL then ends the transaction of a frozen node, and frees its locks.
 pub const IDLE_TRANSACTION: Duration = Duration::from_secs(5);
 /// Two heartbeats, after which RabbitMQ drops a node's connections.
@@ -111,6 +111,13 @@ impl<'a> Excuses<'a> {
                 && fault.began <= withdrawal
                 && arrival.at <= fault.ended + self.slack
         })
+    }
+
+    /// A power cut can lose the results of several jobs, which are then sent again from the first.
+    pub fn power_was_cut(&self, from: Timestamp, to: Timestamp) -> bool {
+        self.faults
+            .iter()
+            .any(|fault| fault.harm == Harm::PowerCut && from <= fault.ended && fault.began <= to)
     }
 
     /// The latest start for a job that was first sent at `booked`, may be claimed from `earliest`,

@@ -2,6 +2,7 @@
 
 mod bookings;
 mod excuses;
+mod keys;
 mod runs;
 mod tests;
 
@@ -11,7 +12,7 @@ use std::time::Duration;
 use self::bookings::{Booking, Fate};
 use self::excuses::Excuses;
 pub use self::excuses::{Allowance, Cause};
-use super::history::{Arrival, History, Order, Reply, Story};
+use super::history::{Arrival, History, Order, Reply, Story, Visit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Breach {
@@ -32,11 +33,18 @@ pub enum Breach {
     Doubled,
     /// A request started after a read or a refusal had shown its job as finished.
     Undone,
+    /// A job of an ordered key was sent before an earlier one was delivered, or after a later one.
+    OutOfOrder,
+    /// A key had more requests under way, or awaiting their report, than it may.
+    TooManyAtOnce,
+    /// A key's requests came faster than its rate.
+    TooFast,
 }
 
 #[derive(Debug, Default)]
 pub struct Findings {
     pub breaches: Vec<(Breach, Story)>,
+    pub key_breaches: Vec<(Breach, Vec<Visit>)>,
     pub runs: usize,
     pub explained_duplicates: usize,
     /// Requests that a frozen node had started before a withdrawal, and sent after it.
@@ -53,6 +61,9 @@ pub fn check(history: &History, allowance: Allowance) -> Findings {
     findings.breaches.extend(doubled.into_iter().map(|run| (Breach::Doubled, run)));
     for story in history.stories.iter().chain(&runs) {
         Judge { story, excuses: &excuses, findings: &mut findings }.hear();
+    }
+    for (breach, visits) in history.keys.iter().flat_map(|key| keys::breaches(key, &excuses)) {
+        findings.key_breaches.push((breach, visits.into_iter().cloned().collect()));
     }
     findings
 }

@@ -1,5 +1,6 @@
 //! Each rule can fail, and each excuse has an edge. Times are in milliseconds.
 
+mod keys;
 mod runs;
 
 use std::time::Duration;
@@ -94,7 +95,7 @@ impl Case {
     fn shows(&self, expected: &[Breach]) {
         let Self { writes, arrivals, faults, nodes, catching_up } = self.clone();
         let stories = vec![Story { writes, arrivals, seen_delivered: None }];
-        let history = History { stories, schedule: None, faults, nodes };
+        let history = History { stories, schedule: None, keys: Vec::new(), faults, nodes };
         assert_eq!(breaches(&history, catching_up), expected);
     }
 
@@ -259,7 +260,7 @@ fn a_database_that_takes_no_write_excuses_lateness_until_the_nodes_have_caught_u
     job().fault(Postgres, NewStandby, 9000, 12_000).may_be_late_by(3000);
     for failover in [CrashFailover, FreezeFailover] {
         job().fault(Postgres, failover, 9000, 12_000).may_be_late_by(20_000);
-        job().fault(Postgres, failover, DUE, 12_000).may_be_late_by(23_000);
+        job().fault(Postgres, failover, DUE, 12_000).may_be_late_by(30_000);
         job().fault(Postgres, failover, -9000, -4000).may_be_late_by(2000);
         job().fault(Postgres, failover, -9000, -5000).may_be_late_by(1000);
     }

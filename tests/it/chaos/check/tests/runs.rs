@@ -22,7 +22,8 @@ fn shows(arrivals: &[Arrival], sightings: &[Sighting], expected: &[Breach]) {
     let (began, ended) = (ms(11_100), ms(11_800));
     let cut = Fault { part: Part::Node(0), harm: Harm::PowerCut, began, struck: began, ended };
     let schedule = Some(Schedule { first, until, sightings, arrivals });
-    let history = History { stories: Vec::new(), schedule, faults: vec![cut], nodes: 1 };
+    let history =
+        History { stories: Vec::new(), schedule, keys: Vec::new(), faults: vec![cut], nodes: 1 };
     assert_eq!(breaches(&history, 0.0), expected);
 }
 
