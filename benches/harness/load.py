@@ -31,7 +31,8 @@ class Load:
     def __init__(self, system: System, scenario: str, *keys: str, **options: object) -> None:
         self.scenario = scenario
         command = [str(hookload_path()), scenario, "--until-eof", f"--port={system.server.port}"]
-        command += [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items()]
+        named = {name.replace("_", "-"): value for name, value in options.items()}
+        command += [f"--{k}" if v is True else f"--{k}={v}" for k, v in named.items()]
         command += ["--restate"] * isinstance(system.server, Restate)
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(

@@ -33,6 +33,9 @@ pub struct Args {
     /// The server is Restate, with the handlers of `benches/peers/restate.js`.
     #[arg(long)]
     pub restate: bool,
+    /// Publish each job through QStash's protocol, which takes times in whole seconds.
+    #[arg(long, conflicts_with_all = ["restate", "batch", "cron", "flow", "keyed", "to"])]
+    pub qstash: bool,
     /// API keys, which requests take in turn.
     #[arg(long, required = true, num_args = 1..)]
     pub keys: Vec<String>,
@@ -55,6 +58,17 @@ pub struct Args {
     /// Spread the jobs over this many flows, whose names are `--flow` and a number from 0.
     #[arg(long, requires = "flow", value_parser = positive())]
     pub flows: Option<usize>,
+    /// Spread the jobs over this many flow keys, whose names are `--flow-key` and a number from 0.
+    #[arg(long, requires = "flow", value_parser = positive())]
+    pub flow_keys: Option<usize>,
+    #[arg(long, default_value = "customer")]
+    pub flow_key: String,
+    /// The destination that every job names, in place of a receiver of this process.
+    #[arg(long)]
+    pub to: Option<String>,
+    /// Seconds that a receiver has to report after a 202.
+    #[arg(long)]
+    pub ack_within: Option<u64>,
     /// Give each job a key of its own.
     #[arg(long)]
     pub keyed: bool,
@@ -97,6 +111,9 @@ pub struct Args {
     /// Create no more jobs once standard input ends.
     #[arg(long, required_if_eq("scenario", "backlog"))]
     pub until_eof: bool,
+    /// After the results, keep the receivers and their connections until standard input ends.
+    #[arg(long, requires = "until_eof")]
+    pub linger: bool,
 }
 
 fn positive() -> RangedU64ValueParser<usize> {

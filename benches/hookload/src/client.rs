@@ -98,6 +98,11 @@ impl<P: Fn(usize) -> (i64, i64)> Load<P> {
 
     fn creation(&self, numbers: Range<usize>) -> String {
         let first = numbers.start;
+        if self.args.qstash {
+            let due = (self.plan)(first).1 / SECOND * SECOND;
+            let call = Call::Publish { url: self.url(first, due), due };
+            return self.request(call, first, &self.payload(first));
+        }
         let jobs = numbers.map(|n| self.job(n)).collect::<Vec<_>>().join(",");
         let call = match self.args.scenario {
             Scenario::Orders => Call::Put { key: first },
@@ -113,24 +118,33 @@ impl<P: Fn(usize) -> (i64, i64)> Load<P> {
     fn request(&self, call: Call, job: usize, body: &str) -> String {
         let Args { port, batch, keys, restate, .. } = &self.args;
         let key = &keys[job / batch % keys.len()];
+        let headers = call.headers();
         let route = if *restate { call.in_restate() } else { call.in_duehook() };
         let json = if body.is_empty() { "" } else { "content-type: application/json\r\n" };
         format!(
             "{route} HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {key}\r\n\
-             {json}content-length: {}\r\n\r\n{body}",
+             {headers}{json}content-length: {}\r\n\r\n{body}",
             body.len()
         )
     }
 
-    /// The URL carries the job's number and due time, so the receiver need not read the body.
     fn job(&self, n: usize) -> String {
-        let Self { note, origins, .. } = self;
-        let origin = &origins[n % origins.len()];
         let due = (self.plan)(n).1 / 1000 * 1000;
-        let (when, options) = (self.when(due), self.options(n));
-        format!(
-            r#"{{"url":"{origin}/{n}/{due}",{when},{options}"json":{{"order":{n},"note":"{note}"}}}}"#
-        )
+        let target = match &self.args.to {
+            Some(name) => format!(r#""to":{},"path":"/{n}/{due}""#, json!(name)),
+            None => format!(r#""url":"{}""#, self.url(n, due)),
+        };
+        let (when, options, payload) = (self.when(due), self.options(n), self.payload(n));
+        format!(r#"{{{target},{when},{options}"json":{payload}}}"#)
+    }
+
+    /// It carries the job's number and due time, so the receiver need not read the body.
+    fn url(&self, n: usize, due: i64) -> String {
+        format!("{}/{n}/{due}", self.origins[n % self.origins.len()])
+    }
+
+    fn payload(&self, n: usize) -> String {
+        format!(r#"{{"order":{n},"note":"{}"}}"#, self.note)
     }
 
     fn when(&self, due: i64) -> String {
@@ -144,10 +158,13 @@ impl<P: Fn(usize) -> (i64, i64)> Load<P> {
 
     /// The optional fields, each with a comma after it.
     fn options(&self, n: usize) -> String {
-        let Args { flow, flows, keyed, timeout, .. } = &self.args;
+        let Args { flow, flows, flow_key, flow_keys, keyed, timeout, ack_within, .. } = &self.args;
         let number = flows.map(|flows| (n % flows).to_string()).unwrap_or_default();
         let fields = [
             flow.as_ref().map(|flow| format!(r#""flow":{},"#, json!(format!("{flow}{number}")))),
+            flow_keys
+                .map(|keys| format!(r#""flow_key":{},"#, json!(format!("{flow_key}{}", n % keys)))),
+            ack_within.map(|seconds| format!(r#""ack_within":{seconds},"#)),
             keyed.then(|| format!(r#""key":"order-{n}","#)),
             timeout.map(|seconds| format!(r#""timeout":{seconds},"#)),
         ];

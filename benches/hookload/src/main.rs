@@ -32,6 +32,9 @@ async fn main() -> Result<()> {
         });
     }
     println!("{}", run(&args).await?);
+    while args.linger && !stopped() {
+        sleep_until(now_us() + SECOND / 10).await;
+    }
     Ok(())
 }
 

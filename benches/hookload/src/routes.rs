@@ -1,9 +1,10 @@
 //! The request line of each call, in duehook's API or in Restate's.
 
-use crate::clock::now_us;
+use crate::clock::{SECOND, now_us};
 
 pub enum Call {
     Create { due: i64 },
+    Publish { url: String, due: i64 },
     Batch,
     Schedule { name: usize },
     Put { key: usize },
@@ -11,9 +12,18 @@ pub enum Call {
 }
 
 impl Call {
+    /// Those that are its own, each with its line's end.
+    pub fn headers(&self) -> String {
+        match self {
+            Self::Publish { due, .. } => format!("upstash-not-before: {}\r\n", due / SECOND),
+            _ => String::new(),
+        }
+    }
+
     pub fn in_duehook(self) -> String {
         match self {
             Self::Create { .. } => "POST /v1/jobs".to_owned(),
+            Self::Publish { url, .. } => format!("POST /v2/publish/{url}"),
             Self::Batch => "POST /v1/jobs/batch".to_owned(),
             Self::Schedule { name } => format!("PUT /v1/schedules/{name}"),
             Self::Put { key } => format!("PUT /v1/expiries/order-{key}"),
@@ -21,7 +31,7 @@ impl Call {
         }
     }
 
-    /// Restate has no schedules, and answers that call with a 404.
+    /// Restate has neither schedules nor QStash's protocol, and answers those calls with a 404.
     pub fn in_restate(self) -> String {
         match self {
             Self::Create { due } => match u64::try_from(due - now_us()) {
@@ -31,7 +41,7 @@ impl Call {
             Self::Batch => "POST /hooks/batch".to_owned(),
             Self::Put { key } => format!("POST /expiries/order-{key}/put"),
             Self::Cancel { key } => format!("POST /expiries/order-{key}/cancel"),
-            schedule @ Self::Schedule { .. } => schedule.in_duehook(),
+            other @ (Self::Schedule { .. } | Self::Publish { .. }) => other.in_duehook(),
         }
     }
 }

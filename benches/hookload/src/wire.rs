@@ -35,7 +35,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
             return Err(ErrorKind::InvalidData.into());
         };
         let header = |name: &str| headers.iter().find(|h| h.name.eq_ignore_ascii_case(name));
-        let signed = header("webhook-signature").is_some();
+        let signed = header("webhook-signature").or_else(|| header("upstash-signature")).is_some();
         let chunked = header("transfer-encoding").is_some();
         let length = header("content-length").map_or(Ok(0), |h| number(h.value, 10))?;
         let first_line = String::from_utf8_lossy(&self.buffer[..line_end - 2]).into_owned();
