@@ -1,12 +1,13 @@
 """The shop's PostgreSQL database, and the outbox in it."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import psycopg
 from psycopg.rows import TupleRow
 from psycopg.types.json import Json
 
-Database = psycopg.Connection[TupleRow]
+Database: TypeAlias = psycopg.Connection[TupleRow]
 
 
 def connect(url: str) -> Database:

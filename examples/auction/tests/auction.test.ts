@@ -25,7 +25,9 @@ await test("a bid after the close is refused, although the webhook is late", asy
   const { duehook, advance, destination } = await startNode(t);
   const auction = new Auction(duehook);
   await destination("auction", auction.onClosing);
-  const { url } = orThrow(await duehook.GET("/v1/destinations/{name}", { params: { path: { name: "auction" } } }));
+  const { url } = orThrow(
+    await duehook.GET("/v1/destinations/{name}", { params: { path: { name: "auction" } } }),
+  );
   const body = { origin: new URL(url ?? "").origin, paused: true };
   orThrow(await duehook.PUT("/v1/flows/{name}", { params: { path: { name: "late" } }, body }));
   await auction.open("lamp");

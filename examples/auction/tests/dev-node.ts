@@ -30,7 +30,10 @@ export async function startNode(test: TestContext): Promise<DevNode> {
     await rm(cwd, { recursive: true });
   });
 
-  const [line] = (await Promise.race([once(createInterface(node.stdout), "line"), ended])) as unknown[];
+  const [line] = (await Promise.race([
+    once(createInterface(node.stdout), "line"),
+    ended,
+  ])) as unknown[];
   assert.ok(typeof line === "string", "duehook dev did not start");
   const apiKey = await readFile(join(cwd, "duehook-data/dev.key"), "utf8");
   const duehook = connect(line.replace("listening on ", ""), apiKey.trim());

@@ -11,7 +11,8 @@ await test("an invoice outlasts a day of failures", async (t) => {
   await destination("billing", () => status);
   const body = { to: "billing", delay: "0s", retry: { max_attempts: 72 }, json: { lot: "lamp" } };
   const { id } = orThrow(await duehook.POST("/v1/jobs", { body }));
-  const invoice = async () => orThrow(await duehook.GET("/v1/jobs/{id}", { params: { path: { id } } }));
+  const invoice = async () =>
+    orThrow(await duehook.GET("/v1/jobs/{id}", { params: { path: { id } } }));
 
   await advance("1 day");
   assert.equal((await invoice()).state, "retrying");
@@ -29,7 +30,9 @@ await test("a month has a catalogue for each day", async (t) => {
     return 204;
   });
   const body = { to: "press", cron: "0 6 * * *", json: {} };
-  orThrow(await duehook.PUT("/v1/schedules/{name}", { params: { path: { name: "catalogue" } }, body }));
+  orThrow(
+    await duehook.PUT("/v1/schedules/{name}", { params: { path: { name: "catalogue" } }, body }),
+  );
 
   await advance("30 days");
   assert.equal(days.size, 30);
@@ -43,9 +46,22 @@ await test("a seller's next payout waits until the last one is reported done", a
     return 202;
   });
   const flow = { ordered: true, per_key: { rate_per_second: 1 } };
-  orThrow(await duehook.PUT("/v1/flows/{name}", { params: { path: { name: "payouts" } }, body: flow }));
-  for (const [seller, payout] of [["ann", "ann-1"], ["ann", "ann-2"], ["bob", "bob-1"]]) {
-    const body = { to: "bank", delay: "0s", flow: "payouts", flow_key: seller, ack_within: "8h", json: payout };
+  orThrow(
+    await duehook.PUT("/v1/flows/{name}", { params: { path: { name: "payouts" } }, body: flow }),
+  );
+  for (const [seller, payout] of [
+    ["ann", "ann-1"],
+    ["ann", "ann-2"],
+    ["bob", "bob-1"],
+  ]) {
+    const body = {
+      to: "bank",
+      delay: "0s",
+      flow: "payouts",
+      flow_key: seller,
+      ack_within: "8h",
+      json: payout,
+    };
     orThrow(await duehook.POST("/v1/jobs", { body }));
   }
 
