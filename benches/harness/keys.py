@@ -11,7 +11,10 @@ from .systems import MODES, memory_mb
 from .workload import Trial, Workload
 
 JOBS_PER_KEY, OTHER_KEYS = 5, 1000
-RULES = {"ordered": {"ordered": True}, "rate by key": {"per_key": {"rate_per_second": 10}}}
+RULES: dict[str, dict[str, object]] = {
+    "ordered": {"ordered": True},
+    "rate by key": {"per_key": {"rate_per_second": 10}},
+}
 
 
 def ordered_keys(trial: Trial) -> Figures:
