@@ -30,7 +30,7 @@ impl Reseal {
             let when = match awaiting {
                 0 => String::new(),
                 _ => format!(
-                    " once the {awaiting} jobs that now await a report have ended, because their ack URLs may need it"
+                    " once the jobs that now await a report ({awaiting}) have ended, because their ack URLs may need it"
                 ),
             };
             say(format_args!(

@@ -361,7 +361,7 @@ pub struct Filter {
     /// Due at this time or later
     #[arg(long = "from", value_name = "TIME")]
     run_at_from: Option<String>,
-    /// Due before this time
+    /// Due before this time. The filter for a receiver's name is --destination
     #[arg(long = "to", value_name = "TIME")]
     run_at_to: Option<String>,
 }

@@ -21,7 +21,7 @@ use super::spec::{DEFAULT_TIMEOUT, Spec};
 
 pub const MAX_TAGS: usize = 16;
 const METHODS: [&str; 7] = ["POST", "PUT", "PATCH", "DELETE", "GET", "HEAD", "OPTIONS"];
-const TIMEOUT: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(2);
+pub const TIMEOUT: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(2);
 const ACK_WITHIN: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
 const OUTAGE_GRACE: RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_hours(30 * 24);

@@ -20,7 +20,7 @@ async fn a_bad_field_is_blamed(mode: Mode) {
         ("/body_base64", json!({ "body_base64": "not base64!" })),
         ("/body", json!({ "body": {} })),
         ("/timeout", json!({ "timeout": 0 })),
-        ("/timeout", json!({ "timeout": "5m1s" })),
+        ("/timeout", json!({ "timeout": "2h1s" })),
         ("/retry/max_attempts", json!({ "retry": { "max_attempts": 0 } })),
         ("/retry/max_attempts", json!({ "retry": { "max_attempts": 101 } })),
         ("/retry/multiplier", json!({ "retry": { "multiplier": 0.5 } })),

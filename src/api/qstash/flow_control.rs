@@ -11,7 +11,7 @@ use super::{invalid, native_name, not_found};
 use crate::api::extract::{Call, Read, Segment, Segments, Write};
 use crate::api::problem::Problem;
 use crate::api::reply::{self, Answer};
-use crate::engine::if_any;
+use crate::engine::{Records, if_any};
 use crate::model::flow::Flow;
 use crate::model::job::State;
 use crate::model::precondition::Precondition;
@@ -72,7 +72,10 @@ pub async fn act(
             })
             .await?;
         }
-        "resetRate" => drop(if_any(engine.refill_flow(tenant, &name).await)?),
+        "resetRate" => {
+            await_owed_starts(&call.records(), &name).await?;
+            if_any(engine.refill_flow(tenant, &name).await)?;
+        }
         "pin" => {
             let (parallelism, rate) =
                 (read("parallelism", parallelism, limit)?, read("rate", rate, limit)?);
@@ -115,6 +118,20 @@ pub async fn act(
         _ => return Err(Problem::unknown_route()),
     }
     reply::ok(json!({}))
+}
+
+/// Messages that the old period has room for should count against it, so they get a moment to start.
+async fn await_owed_starts(records: &Records, name: &str) -> Result<(), Problem> {
+    for _ in 0..10 {
+        let Some((flow, load)) = if_any(records.flow(name).await)? else { break };
+        let started = load.window.map_or(0, |(_, count)| count);
+        if flow.paused || load.backlog == 0 || flow.burst.is_none_or(|most| started >= most.into())
+        {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
 }
 
 fn read<T>(

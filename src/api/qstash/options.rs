@@ -20,7 +20,7 @@ use crate::model::qstash::{
     self, Callback, DEFAULT_RETRIES, DEFAULT_TIMEOUT, FlowControl, Hidden, Profile,
 };
 use crate::model::spec::Spec;
-use crate::model::spec_fields::{MAX_TAGS, Method, RetryFields, SpecFields};
+use crate::model::spec_fields::{MAX_TAGS, Method, RetryFields, SpecFields, TIMEOUT};
 
 const MAX_RETRIES: u32 = 99;
 const MAX_LIMIT: u32 = 1_000_000;
@@ -128,7 +128,10 @@ impl Options {
             (Some(queue), None) => Some(native_name(QUEUE_PREFIX, queue)?),
             (None, control) => control
                 .as_ref()
-                .map(|control| native_name(FLOW_PREFIX, &control.key))
+                .map(|control| {
+                    native_name(FLOW_PREFIX, &control.key)
+                        .map_err(|problem| problem.within("Upstash-Flow-Control-Key"))
+                })
                 .transpose()?,
         };
         let url_of = |callback: &Option<Box<Callback>>| {
@@ -167,7 +170,7 @@ impl Options {
         })?;
         let mut fields = SpecFields {
             method: self.take("Method", Method::try_from)?,
-            timeout: self.take_duration("Timeout")?.or(Some(DEFAULT_TIMEOUT)),
+            timeout: self.take("Timeout", |text| span(&text, TIMEOUT))?.or(Some(DEFAULT_TIMEOUT)),
             retry: RetryFields {
                 max_attempts: Some(Number(f64::from(retries + 1))),
                 ..RetryFields::default()
@@ -237,11 +240,12 @@ pub fn limit(text: &str) -> Result<u32, String> {
     whole(text, 1..=MAX_LIMIT)
 }
 
+fn span(text: &str, range: RangeInclusive<Duration>) -> Result<Duration, String> {
+    duration::within(duration::parse(text).map_err(|why| why.to_string())?, range)
+}
+
 pub fn period_seconds(text: &str) -> Result<u32, String> {
-    let period = duration::within(
-        duration::parse(text).map_err(|why| why.to_string())?,
-        Duration::from_secs(1)..=LONGEST_PERIOD,
-    )?;
+    let period = span(text, Duration::from_secs(1)..=LONGEST_PERIOD)?;
     Ok(period.as_secs_f64().ceil() as u32)
 }
 

@@ -173,15 +173,13 @@ async fn prepare<Q: Sync>(
     body: Vec<u8>,
 ) -> Result<Publication, Problem> {
     let deduplication = deduplication(&mut options, destination, &body)?;
-    let not_before = options.take("Not-Before", |text| {
-        text.parse::<u32>().map(|_| text).or(Err("must be Unix seconds"))
-    })?;
+    let not_before =
+        options.take("Not-Before", |text| text.parse::<u32>().or(Err("must be Unix seconds")))?;
     let delay = options.take_duration("Delay")?.filter(|_| not_before.is_none());
-    let timing = Timing {
-        run_at: not_before.as_deref().filter(|seconds| *seconds != "0"),
-        timezone: None,
-        delay,
-    };
+    let not_before = not_before
+        .filter(|&seconds| i64::from(seconds) > call.engine.now().unix_seconds())
+        .map(|seconds| seconds.to_string());
+    let timing = Timing { run_at: not_before.as_deref(), timezone: None, delay };
     let draft = |url: HttpUrl, options: Options, body, address: &dyn Fn(&mut Profile)| {
         let (fields, mut profile) = options.into_message(queue, &call.engine)?;
         address(&mut profile);
@@ -264,7 +262,8 @@ async fn store<Q: Sync>(
         let accepted;
         (accepted, deduplicated) =
             call.engine.create_once(call.tenant(), &drafts, deduplication).await?;
-        let mut ids = accepted.into_iter().map(|job| job.id);
+        // A repeat may be for more endpoints than the message that it repeats.
+        let mut ids = accepted.iter().map(|job| job.id).cycle();
         for Publication { drafts, is_to_group, .. } in run {
             let mut own = drafts.iter().zip(&mut ids).map(|(draft, message_id)| Published {
                 message_id,

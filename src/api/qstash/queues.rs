@@ -7,6 +7,8 @@ use super::flows::{self, QUEUE_PREFIX};
 use super::options::LONGEST_QUEUE_NAME;
 use super::{checked_name, not_found};
 use crate::api::extract::{Body, Call, Read, Segment, Write};
+use crate::api::problem::Code;
+use crate::api::problem::Problem;
 use crate::api::reply::{self, Answer};
 use crate::engine::{Error, if_any};
 use crate::model::change::BulkAction;
@@ -70,7 +72,10 @@ pub async fn resume(call: Call<Write>, Segment(name): Segment<String>) -> Answer
 pub async fn delete(call: Call<Write>, Segment(name): Segment<String>) -> Answer {
     let (engine, tenant, name) = (&call.engine, call.tenant().id, flow_name(&name));
     if call.records().is_flow_named(&name).await? {
-        return Err(Error::from(Refusal::FlowInUse).into());
+        return Err(Problem::new(
+            Code::FlowInUse,
+            "a schedule or a destination still uses this queue",
+        ));
     }
     match if_any(engine.delete_flow(tenant, &name, Precondition::default()).await) {
         Err(Error::Refused(Refusal::FlowInUse)) => {

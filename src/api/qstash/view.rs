@@ -53,7 +53,9 @@ pub fn request(spec: &Spec, body: Option<&[u8]>) -> Value {
         "period": control.map(|control| control.period_seconds),
         "label": spec.tags.first(),
         "labels": Some(&spec.tags).filter(|labels| !labels.is_empty()),
-        "callerIP": profile.caller_ip,
+        // The SDKs disagree on the spelling.
+    "callerIP": profile.caller_ip,
+    "callerIp": profile.caller_ip,
     })
 }
 

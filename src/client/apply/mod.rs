@@ -120,8 +120,13 @@ impl Apply {
             if self.dry_run { "Would make" } else { "Made" },
             counted(steps.len() as u64, "change"),
         );
-        let summary =
-            format!("{verb} {changes}. {} had nothing to change.", counted(unchanged, "setting"));
+        let summary = match unchanged {
+            0 => format!("{verb} {changes}."),
+            _ => format!(
+                "{verb} {changes}. {} had nothing to change.",
+                counted(unchanged, "setting")
+            ),
+        };
         if session.json { Ok(()) } else { print(summary) }
     }
 }

@@ -43,7 +43,8 @@ BEGIN
         RAISE 'duehook_outbox.%: a write may have at most 7 MiB', action;
     END IF;
     -- Keys fall into 62 shares, and the transaction notes which of them it has written to.
-    shares := shares | (1::bigint << (abs(hashtext(coalesce(key, ''))::bigint) % 62)::integer);
+    -- Share 62 has no lock. It is for writes without a key, which have no order to keep.
+    shares := shares | (1::bigint << coalesce(abs(hashtext(key)::bigint) % 62, 62)::integer);
     PERFORM set_config('duehook_outbox.shares', shares::text, true);
     INSERT INTO duehook_outbox.writes (bytes, action, key, body)
     VALUES (bytes + coalesce(octet_length(key), 0), action, key, body);
@@ -59,7 +60,11 @@ BEGIN
     IF shares <> 0 THEN
         PERFORM pg_advisory_xact_lock(TG_RELID::integer, share)
         FROM generate_series(0, 61) AS share WHERE (shares >> share) & 1 = 1;
-        PERFORM set_config('duehook_outbox.shares', '0', true), pg_notify('duehook_outbox', '');
+        PERFORM set_config('duehook_outbox.shares', '0', true);
+        -- PostgreSQL commits notifying transactions one at a time, so only an idle relay is told.
+        IF NOT pg_try_advisory_xact_lock_shared(TG_RELID::integer, -2) THEN
+            PERFORM pg_notify('duehook_outbox', '');
+        END IF;
     END IF;
     UPDATE duehook_outbox.writes SET place = nextval('duehook_outbox.places') WHERE id = NEW.id;
     RETURN NULL;

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::gauges::Gauges;
-use super::table::{Table, TableError};
+use super::table::{Bell, Table, TableError};
 use super::write::Write;
 use crate::client::api::Api;
 use crate::client::connection::Connection;
@@ -28,6 +28,9 @@ const POLL: Duration = Duration::from_secs(5);
 /// Another relay has the outbox, and may die with it.
 const STANDBY_POLL: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+const COMMITTING_POLL: Duration = Duration::from_millis(10);
+/// After a round of this many writes, more are sure to follow, and writers need not notify.
+const BUSY_ROUND: usize = 32;
 const WRITES_PER_VACUUM: usize = 20_000;
 
 /// It keeps nothing of its own, so it can be killed at any moment.
@@ -66,7 +69,7 @@ struct Relay {
 }
 
 enum Round {
-    Full,
+    Full(usize),
     Empty,
     /// Another relay has the outbox.
     Taken,
@@ -76,24 +79,23 @@ enum Round {
 impl Relay {
     /// Ends only when the connection is no use any more.
     async fn follow(&mut self, table: &Table) -> anyhow::Error {
-        let mut is_listening = false;
+        let (mut is_listening, mut has_bell) = (false, false);
         loop {
             let round = async {
                 if !std::mem::replace(&mut is_listening, true) {
                     table.listen().await?;
                 }
-                self.round(table).await
+                let round = self.round(table).await?;
+                Ok::<_, TableError>((pause_after(&round, table, &mut has_bell).await?, round))
             };
             let pause = match timeout(2 * ROUND_LIMIT, round).await {
                 Err(_) => return anyhow!("the outbox's database does not answer"),
                 Ok(Err(error)) => return error.into(),
-                Ok(Ok(Round::Failed(failure))) => {
+                Ok(Ok((_, Round::Failed(failure)))) => {
                     self.complain(failure.into()).await;
                     continue;
                 }
-                Ok(Ok(Round::Full)) => Duration::ZERO,
-                Ok(Ok(Round::Empty)) => POLL,
-                Ok(Ok(Round::Taken)) => STANDBY_POLL,
+                Ok(Ok((pause, _))) => pause,
             };
             if self.complaint.take().is_some() {
                 note("relaying again");
@@ -116,7 +118,7 @@ impl Relay {
             done.extend(own);
             round = match (round, failure) {
                 (_, Some(failure)) | (Round::Failed(failure), _) => Round::Failed(failure),
-                _ => Round::Full,
+                _ => Round::Full(done.len()),
             };
         }
         table.finish(&done).await?;
@@ -143,6 +145,30 @@ impl Relay {
         self.complaint = Some(text);
         sleep(PAUSE_AFTER_FAILURE).await;
     }
+}
+
+/// How long to wait for a notification. It asks for those while it is idle, and only then.
+async fn pause_after(
+    round: &Round,
+    table: &Table,
+    has_bell: &mut bool,
+) -> Result<Duration, TableError> {
+    if matches!(round, Round::Full(BUSY_ROUND..) | Round::Taken) && std::mem::take(has_bell) {
+        table.leave_bell().await?;
+    }
+    Ok(match round {
+        Round::Full(_) | Round::Failed(_) => Duration::ZERO,
+        Round::Taken => STANDBY_POLL,
+        Round::Empty if *has_bell => POLL,
+        Round::Empty => match table.take_bell().await? {
+            Bell::Taken => {
+                *has_bell = true;
+                Duration::ZERO
+            }
+            Bell::WritersAreCommitting => COMMITTING_POLL,
+            Bell::WithAnotherRelay => STANDBY_POLL,
+        },
+    })
 }
 
 /// Each key's writes in their order, the key with the oldest first. A job without a key is alone.

@@ -14,6 +14,14 @@ use crate::store::{ForeignDatabase, Link, StoreError};
 /// What one round holds in memory, but for one write that is larger by itself.
 const ROUND_WRITES: i64 = 2000;
 const ROUND_BYTES: i64 = 2 * 1024 * 1024;
+/// Writers notify only while a relay holds this advisory lock.
+const BELL: &str = "'duehook_outbox.writes'::regclass::oid::integer, -2";
+
+pub enum Bell {
+    Taken,
+    WritersAreCommitting,
+    WithAnotherRelay,
+}
 
 pub struct Table {
     client: Client,
@@ -70,6 +78,23 @@ impl Table {
 
     pub async fn listen(&self) -> Result<()> {
         Ok(self.client.batch_execute("LISTEN duehook_outbox").await?)
+    }
+
+    /// Takes the lock that makes writers notify. Those that did not have committed by then.
+    pub async fn take_bell(&self) -> Result<Bell> {
+        let sql = format!(
+            "SELECT pg_try_advisory_lock({BELL}), pg_try_advisory_xact_lock_shared({BELL})"
+        );
+        let row = self.client.query_typed_one(&sql, &[]).await?;
+        Ok(match (row.try_get(0)?, row.try_get(1)?) {
+            (true, _) => Bell::Taken,
+            (false, true) => Bell::WritersAreCommitting,
+            (false, false) => Bell::WithAnotherRelay,
+        })
+    }
+
+    pub async fn leave_bell(&self) -> Result<()> {
+        Ok(self.client.batch_execute(&format!("SELECT pg_advisory_unlock({BELL})")).await?)
     }
 
     pub async fn status(&self) -> Result<Status> {
