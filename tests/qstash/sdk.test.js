@@ -70,6 +70,7 @@ describe("the JavaScript SDK", { concurrency: 4 }, () => {
       header: { "Content-Type": ["application/json"] },
       notBefore: notBefore * 1000,
       maxRetries: 3,
+      callerIp: "127.0.0.1",
       label: "red",
       labels: ["red", "blue"],
       flowControlKey: "mail",

@@ -34,6 +34,11 @@ def test_a_delay_is_kept(client, inbox):
     assert inbox.one("/later").at >= start + 0.99
 
 
+def test_any_past_time_means_now(client, inbox):
+    sent = client.message.publish(url=inbox.url("/now"), not_before=5, delay="1h")
+    assert inbox.one("/now").id == sent.message_id
+
+
 def test_the_defaults_are_those_of_qstash(client, inbox):
     sent = client.message.publish(url=inbox.url("/gone", Reply(410))).message_id
     until(lambda: states(client, sent)[-1] == "RETRY")
@@ -222,6 +227,9 @@ def test_a_repeated_id_gets_an_answer_whatever_the_destination(client, inbox):
     again = client.message.publish(url_group="pair", deduplication_id="d")
     assert [(m.message_id, True) for m in first] == [(m.message_id, m.deduplicated) for m in again]
     assert client.message.publish(url=inbox.url("/c"), deduplication_id="d").deduplicated
+    client.message.publish(url=inbox.url("/c"), deduplication_id="e")
+    wider = client.message.publish(url_group="pair", deduplication_id="e")
+    assert [message.deduplicated for message in wider] == [True, True]
 
 
 def test_a_schedule_reaches_each_endpoint_of_a_url_group(client, tenant, inbox):

@@ -31,6 +31,8 @@ BAD_OPTIONS = [
     ("Upstash-Content-Based-Deduplication", "perhaps"),
     ("Upstash-Redact-Fields", "url"),
     ("Upstash-Label", "x" * 129),
+    ("Upstash-Flow-Control-Key", "x" * 117),
+    ("Upstash-Forward-Host", "shop.example"),
 ]
 
 
@@ -96,6 +98,15 @@ def test_a_bulk_call_with_a_doubtful_filter_takes_nothing(client, tenant, inbox,
         assert tenant.request("DELETE", path + query, content=body).status_code == 400
     assert tenant.request("DELETE", path + "/").status_code == 404
     assert tenant.call("DELETE", path) == {count: 1}
+
+
+def test_what_a_schedule_uses_cannot_be_deleted(client, inbox):
+    client.url_group.upsert_endpoints("team", [{"url": inbox.url("/")}])
+    client.schedule.create(destination="team", cron=YEARLY, queue="line")
+    with refused(409, "schedule"):
+        client.queue.delete("line")
+    with refused(409, "schedule"):
+        client.url_group.delete("team")
 
 
 def test_scopes(client, tenant, inbox):
