@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -46,8 +47,12 @@ def install(*programs: Program) -> None:
     print(f"Installing {', '.join(packages)}", file=sys.stderr)
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     apt += ["-o", "DPkg::Lock::Timeout=300"]
-    # One broken source fails the update, although the packages may well be there.
-    subprocess.run([*apt, "update"], stdout=sys.stderr, check=False)
     command = [*apt, "install", "-y", "--no-install-recommends", *packages]
-    if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
+    # Scripts run side by side, and apt does not wait for another's update.
+    with Path(__file__).open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        # One broken source fails the update, although the packages may well be there.
+        subprocess.run([*apt, "update"], stdout=sys.stderr, check=False)
+        installed = subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    if installed.returncode != 0:
         raise StackError(f"could not install {', '.join(packages)}: install them, then try again")

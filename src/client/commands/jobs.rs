@@ -98,6 +98,9 @@ pub async fn cancel(session: &Session, request: Request) -> Result<()> {
     let job: Entries = session.api.send(&request).await?;
     if job.0.is_empty() {
         note("No job has this key. The version is remembered.");
+        if !session.json {
+            return Ok(());
+        }
     }
     if job.get("state").and_then(text_of).is_some_and(|state| state == State::Running.as_str()) {
         note("An attempt is in flight, and may still be delivered. None will follow it.");

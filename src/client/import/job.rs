@@ -26,7 +26,7 @@ use crate::model::{duration, http_url, redact, when};
 
 const DERIVED_KEY_BYTES: usize = 18;
 const URL_ADVICE: &str =
-    "give every row one with --url, or name its column with --column url=COLUMN";
+    "give every row one with --url, or name its column with --column url=COLUMN or to=COLUMN";
 const TIME_ADVICE: &str =
     "name its column with --column run_at=COLUMN, or give such rows a --delay (0 is now)";
 const REWRITTEN_KEY: &str = "looks like an id that a spreadsheet has rewritten. Keys are taken as \

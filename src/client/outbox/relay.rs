@@ -18,7 +18,7 @@ use crate::client::failure::Failure;
 use crate::client::output::{note, say, warn};
 use crate::store::ForeignDatabase;
 
-const REQUESTS_IN_FLIGHT: usize = 128;
+const REQUESTS_IN_FLIGHT: usize = 256;
 /// No write is sent later than this into a round, so one busy key holds the others up only so long.
 const SENDING_TIME: Duration = Duration::from_millis(500);
 /// For a round in all. The API answers within 10 s.
@@ -32,6 +32,7 @@ const COMMITTING_POLL: Duration = Duration::from_millis(10);
 /// After a round of this many writes, more are sure to follow, and writers need not notify.
 const BUSY_ROUND: usize = 32;
 const WRITES_PER_VACUUM: usize = 20_000;
+const LONG_BACKLOG: usize = 50_000;
 
 /// It keeps nothing of its own, so it can be killed at any moment.
 pub async fn run(
@@ -131,8 +132,7 @@ impl Relay {
         self.unvacuumed += done.len();
         // While there is a backlog, it would take long and delay that.
         if self.unvacuumed >= WRITES_PER_VACUUM && done.len() < REQUESTS_IN_FLIGHT {
-            self.unvacuumed = 0;
-            table.vacuum().await?;
+            table.vacuum(std::mem::take(&mut self.unvacuumed) >= LONG_BACKLOG).await?;
         }
         Ok(round)
     }

@@ -163,10 +163,13 @@ impl Table {
     }
 
     /// Autovacuum comes by only once a minute. A role that does not own the table gets a warning.
-    pub async fn vacuum(&self) -> Result<()> {
+    /// To shrink the file it waits up to 5 s for a lock, which is worth it only after a long backlog.
+    pub async fn vacuum(&self, shrinks: bool) -> Result<()> {
         Ok(self
             .client
-            .batch_execute("VACUUM (SKIP_LOCKED, TRUNCATE false) duehook_outbox.writes")
+            .batch_execute(&format!(
+                "VACUUM (SKIP_LOCKED, TRUNCATE {shrinks}) duehook_outbox.writes"
+            ))
             .await?)
     }
 }
