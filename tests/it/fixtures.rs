@@ -39,6 +39,7 @@ async fn open(mode: Mode, format: &Path, change: &str) -> (Node, Value) {
     };
     let record: Value = serde_json::from_str(&record).unwrap();
     let installation = installation.with("DUEHOOK_MASTER_KEY", record.text("master_key"));
+    let installation = installation.with("DUEHOOK_AUDIT_RETENTION", "30000d");
     (installation.with("DUEHOOK_RETENTION", "30000d").start().await, record)
 }
 

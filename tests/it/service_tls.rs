@@ -57,9 +57,12 @@ async fn own_service_rabbitmq_carries_tickets_only_if_trusted() {
     assert_refuses_certificate(&untrusting.with(CA_FILE, secured.wrong_roots())).await;
     assert_refuses_certificate(&by_another_name(&trusting, "DUEHOOK_AMQP_URL")).await;
 
-    let mut node = anonymous.with(CA_FILE, secured.roots()).spawn(&["serve"]);
-    assert!(!node.exit().await.success());
-    assert!(node.output().contains("wants a client certificate"), "{}", node.output());
+    // A reset can overtake RabbitMQ's alert. The node then starts, and says why at its next try.
+    anonymous
+        .with(CA_FILE, secured.roots())
+        .spawn(&["serve"])
+        .prints("wants a client certificate")
+        .await;
 
     let scene = Scene::alone(&trusting).await;
     scene.node().prints("connected to RabbitMQ").await;
