@@ -10,6 +10,7 @@ mod reply;
 mod routes;
 mod server;
 mod tls;
+mod unread;
 
 use std::sync::Arc;
 

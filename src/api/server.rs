@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
+use futures_util::{FutureExt, TryFutureExt};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
 use super::tls::Identity;
+use super::unread::Unread;
 
 /// The kernel lowers it to its own limit.
 const BACKLOG: u32 = 8192;
@@ -145,7 +147,8 @@ impl Connection {
         let service = service_fn(|mut request: hyper::Request<_>| {
             request.extensions_mut().insert(self.peer);
             has_spoken.store(true, Relaxed);
-            router.call(request)
+            let (request, unread) = Unread::watch(request);
+            router.call(request).and_then(|response| unread.settle(response).map(Ok))
         });
         let mut connection = pin!(
             http1::Builder::new()
@@ -249,6 +252,22 @@ mod tests {
         for (identity, text) in [(None, ""), (None, "GET / HTTP/1.1\r\nhos"), (Some(tls), "")] {
             let echo = Echo::start(identity, ServerLimits { greeting: SHORT, ..PATIENT }, LONG);
             assert_eq!(until_closed(echo.send(text).await).await, "");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_body_that_no_handler_reads_is_skipped_or_the_close_is_announced() {
+        let echo = Echo::start(None, PATIENT, LONG);
+        let head = |headers| format!("PUT /nowhere HTTP/1.1\r\n{headers}\r\n\r\n");
+        let short = head("transfer-encoding: chunked") + &"1\r\na\r\n".repeat(3) + "0\r\n\r\n";
+        let last = "PUT / HTTP/1.1\r\nconnection: close\r\ncontent-length: 2\r\n\r\nhi";
+        let both = until_closed(echo.send(&(short + last)).await).await;
+        assert!(both.starts_with("HTTP/1.1 404") && both.ends_with("hi"), "{both}");
+
+        let withheld = "expect: 100-continue\r\ncontent-length: 2";
+        for headers in ["content-length: 2", "content-length: 100000", withheld] {
+            let answer = until_closed(echo.send(&head(headers)).await).await;
+            assert!(answer.starts_with("HTTP/1.1 404") && answer.contains("connection: close"));
         }
     }
 

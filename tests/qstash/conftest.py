@@ -11,7 +11,7 @@ from support import NODE, Inbox, Tenant
 
 @pytest.fixture(scope="session")
 def http():
-    with httpx.Client(base_url=NODE, timeout=30, headers={"connection": "close"}) as client:
+    with httpx.Client(base_url=NODE, timeout=30) as client:
         yield client
 
 

@@ -151,10 +151,7 @@ class Tenant:
         return answer.json()
 
     def client(self, key=None):
-        client = QStash(key or self.key, base_url=NODE, retry=False)
-        # The node closes a connection on which it has refused a body that it did not read.
-        client.http._client.headers["connection"] = "close"
-        return client
+        return QStash(key or self.key, base_url=NODE, retry=False)
 
     def close(self):
         """Nothing may be sent to a receiver's port once that is free for others."""
