@@ -41,6 +41,21 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    /// As a caller asks for it at `now`, before it is stored.
+    pub fn new(name: String, timetable: Timetable, spec: Spec, body: Bytes, now: Time) -> Self {
+        Self {
+            name,
+            next_at: timetable.next_after(now),
+            timetable,
+            paused: false,
+            spec,
+            body,
+            revision: 0,
+            created_at: now,
+            destination: None,
+        }
+    }
+
     /// The job for one run.
     pub fn draft(&self, run_at: Time) -> Draft {
         let mut spec = self.spec.clone();

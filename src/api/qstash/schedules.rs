@@ -69,18 +69,7 @@ pub async fn create(
         SpecFields { url, to, payload: payload(body), ..fields }.into_spec(&call.engine)?;
     flows::prepare(&call.engine, call.tenant().id, &profile).await?;
     let spec = Spec { profile: Some(Box::new(Profile { delay, ..profile })), ..spec };
-    let next_at = timetable.next_after(now);
-    let schedule = Schedule {
-        name,
-        timetable,
-        paused: false,
-        spec,
-        body,
-        next_at,
-        revision: 0,
-        created_at: now,
-        destination: None,
-    };
+    let schedule = Schedule::new(name, timetable, spec, body, now);
     let (schedule, _) =
         call.engine.put_schedule(call.tenant().id, schedule, PutTerms::default()).await?;
     reply::json(StatusCode::CREATED, json!({ "scheduleId": schedule.name }))

@@ -111,18 +111,7 @@ impl NewSchedule {
             Some(old) => Timetable { catch_up, ..old },
             None => Timetable::new(cadence, catch_up, starts_at, ends_at, now).map_err(invalid)?,
         };
-        let next_at = timetable.next_after(now);
-        Ok(Schedule {
-            name,
-            timetable,
-            paused: false,
-            spec,
-            body,
-            next_at,
-            revision: 0,
-            created_at: now,
-            destination: None,
-        })
+        Ok(Schedule::new(name, timetable, spec, body, now))
     }
 }
 
