@@ -74,22 +74,14 @@ pub async fn take(
         }
     }
 
-    let planned = served.values().flat_map(|service| &service.starts).map(|job| job.id);
-    let locked = db.try_lock_for_claim(planned.collect()).await?;
-    let (id, mut writes, mut taken, mut paces) =
-        (LeaseId(db.store.mint_id()), Writes::new(now), Vec::new(), Vec::new());
+    let id = LeaseId(db.store.mint_id());
+    let chosen = served.values().flat_map(|service| &service.starts).cloned().collect();
+    let jobs = db.with_requests(db.take_chosen(chosen, id).await?).await?;
+    let taken = HashSet::<_>::from_iter(jobs.iter().map(|job| job.progress.id));
+    let (mut writes, mut paces) = (Writes::new(now), Vec::new());
     for (&key, Service { starts, next_turn, pace }) in &mut served {
-        for job in starts.drain(..) {
-            match locked
-                .binary_search_by_key(&job.id, |own| own.id)
-                .ok()
-                .and_then(|place| locked.get(place))
-            {
-                Some(own) if own.revision == job.revision => {
-                    taken.push(writes.claim(own.clone(), id))
-                }
-                _ => *next_turn = Some(now + CONTENDED),
-            }
+        if !starts.iter().all(|job| taken.contains(&job.id)) {
+            *next_turn = Some(now + CONTENDED);
         }
         next_turn
             .iter()
@@ -103,15 +95,13 @@ pub async fn take(
             expires_at,
         }));
     }
-    taken.sort_unstable_by_key(Progress::position);
-    let jobs = db.with_requests(taken).await?;
 
     turns.extend(page.iter().map(|turn| (turn.flow_key, turn.id)));
     db.delete_turns(
         turns.into_iter().filter(|(key, _)| served.contains_key(key)).map(|(_, id)| id).collect(),
     )
     .await?;
-    let job_ids = Vec::from_iter(jobs.iter().map(|job| job.progress.id));
+    let job_ids = Vec::from_iter(taken);
     let lease = Lease { id, lane, tenant, flow: Some(flow), taken_at: now, until, job_ids };
     db.insert_leases(Vec::from_iter((!jobs.is_empty()).then_some(lease))).await?;
     db.save_key_paces(paces).await?;

@@ -1,19 +1,20 @@
-//! Taking due jobs under a lease: the step that makes a job `running` outside the twin lanes,
-//! and one that each database does in its own way.
+//! Taking due jobs under a lease: the step that makes a job `running`, and one that each database
+//! does in its own way.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
 
 use super::rows::NEAR;
-use crate::model::id::{LaneId, LeaseId};
+use crate::model::id::{JobId, LaneId, LeaseId};
 use crate::model::job::{Job, Position, Progress};
+use crate::model::placement::Stage;
 use crate::model::time::Time;
 use crate::store::error::Result;
 use crate::store::sealing::StoredBody;
 use crate::store::sql::{Columns, Dialect, Value, args, columns};
 use crate::store::{Db, Destinations, Lease, Store};
-use std::collections::HashMap;
 
 /// The due jobs to take from one lane, in due order. The last may overshoot `slots`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +104,33 @@ impl Db {
         let named =
             Vec::from_iter(jobs.iter().filter_map(|job| job.progress.placement.destination));
         Ok(Taken { destinations: self.destinations(named).await?, jobs })
+    }
+
+    /// Takes jobs that a claim has read from a twin lane, and returns them as they then are, in due
+    /// order. It leaves out those that are locked or have changed. The caller stores the lease.
+    pub async fn take_chosen(
+        &self,
+        mut jobs: Vec<Progress>,
+        lease: LeaseId,
+    ) -> Result<Vec<Progress>> {
+        if jobs.is_empty() {
+            return Ok(jobs);
+        }
+        let ids = |jobs: &[Progress]| Value::list(jobs.iter().map(|job| job.id));
+        let lock = "SELECT id, revision FROM jobs WHERE id = ANY($1) FOR UPDATE SKIP LOCKED";
+        let locked = self.sql.all(lock, args![ids(&jobs)]).await?;
+        let revisions = HashMap::<JobId, _>::from_iter(locked);
+        jobs.retain(|job| revisions.get(&job.id) == Some(&job.revision));
+
+        let mark = "UPDATE jobs SET lease = $2, claims = claims + 1, stage = $3, stage_at = due_at,
+            shelf = NULL WHERE id = ANY($1)";
+        self.sql.execute(mark, args![ids(&jobs), lease, Stage::Running]).await?;
+        for job in &mut jobs {
+            (job.lease, job.claims, job.stage) =
+                (Some(lease), job.claims + 1, Some(Stage::Running));
+        }
+        jobs.sort_unstable_by_key(Progress::position);
+        Ok(jobs)
     }
 
     async fn take_at_once(

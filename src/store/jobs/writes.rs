@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::request::Request;
 use super::rows::{AttemptRow, JobRow, PlaceRow, RequestRow, Success, TagRow};
 use super::shelves::{ASIDE, AWAITING, shelf_for};
-use crate::model::id::{JobId, LeaseId, TenantId};
+use crate::model::id::{JobId, TenantId};
 use crate::model::job::{Progress, State};
 use crate::model::outcome::{Outcome, Verdict};
 use crate::model::placement::KeyQueue;
@@ -88,15 +88,6 @@ impl Writes {
 
     pub fn replace(&mut self, before: &Progress, after: Progress, request: Request) {
         self.update(before, after, RequestWrite::Whole(request));
-    }
-
-    /// Takes a job of a twin lane under a lease, and returns it as it then is.
-    pub fn claim(&mut self, mut job: Progress, lease: LeaseId) -> Progress {
-        self.tally.count(&job, -1);
-        (job.lease, job.claims) = (Some(lease), job.claims + 1);
-        job.restage();
-        self.put(false, job.clone(), RequestWrite::Kept);
-        job
     }
 
     /// For a job that `outcome` has changed. It also keeps the attempt, and word of a death.
