@@ -107,6 +107,13 @@ impl Saboteur<'_> {
                 &["ALTER SYSTEM SET default_transaction_read_only = on", RELOAD],
                 &["ALTER SYSTEM RESET default_transaction_read_only", RELOAD],
             ),
+            Harm::Kill => {
+                let struck = strike_service(blow, &self.services().postgres).await;
+                // It commits nothing until its standby, which tries every 5 s, has found it again.
+                let commit = "COMMENT ON DATABASE postgres IS 'restarted'";
+                session(self.services()).await.batch_execute(commit).await.unwrap();
+                return struck;
+            }
             _ => return strike_service(blow, &self.services().postgres).await,
         };
         let session = session(self.services()).await;
