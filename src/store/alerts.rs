@@ -1,5 +1,7 @@
 //! What has been failing for the tenants that have alerts.
 
+use std::collections::HashSet;
+
 use super::Db;
 use super::error::Result;
 use super::sql::{Columns, Lock, Value, Write, args, table};
@@ -30,6 +32,14 @@ impl Db {
     pub async fn lock_troubles(&self, subjects: &[i64]) -> Result<Vec<StoredTrouble>> {
         self.sql.lock(&Vec::from_iter(subjects.iter().copied().map(Lock::exclusive))).await?;
         self.troubles(subjects).await
+    }
+
+    /// Never waits. Returns those of `subjects` that another transaction has locked.
+    pub async fn try_lock_troubles(&self, subjects: HashSet<i64>) -> Result<Vec<i64>> {
+        if subjects.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.sql.try_lock(&Vec::from_iter(subjects.into_iter().map(Lock::exclusive))).await
     }
 
     pub async fn save_troubles(&self, troubles: Vec<StoredTrouble>) -> Result<()> {

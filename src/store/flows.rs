@@ -157,18 +157,23 @@ impl Db {
 
     /// The lock makes a flow's rate and concurrency exact across nodes.
     pub async fn lock_flows(&self, flows: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
-        if flows.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.select_flows("lane = ANY($1) ORDER BY lane FOR UPDATE", args![Value::list(flows)])
-            .await
+        self.flows_by_lane(flows, "ORDER BY lane FOR UPDATE").await
+    }
+
+    /// Leaves out those that another transaction has locked.
+    pub async fn try_lock_flows(&self, flows: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
+        self.flows_by_lane(flows, "FOR UPDATE SKIP LOCKED").await
     }
 
     pub async fn load_flows(&self, flows: Vec<LaneId>) -> Result<Vec<StoredFlow>> {
+        self.flows_by_lane(flows, "").await
+    }
+
+    async fn flows_by_lane(&self, flows: Vec<LaneId>, lock: &str) -> Result<Vec<StoredFlow>> {
         if flows.is_empty() {
             return Ok(Vec::new());
         }
-        self.select_flows("lane = ANY($1)", args![Value::list(flows)]).await
+        self.select_flows(&format!("lane = ANY($1) {lock}"), args![Value::list(flows)]).await
     }
 
     /// The next flow whose keys are to be given a turn, from `after` on and then from the start.

@@ -41,10 +41,17 @@ impl InFlight {
 
 impl Db {
     pub async fn lock_leases(&self, ids: Vec<LeaseId>) -> Result<Vec<Lease>> {
-        let sql = format!(
-            "SELECT {} FROM leases WHERE id = ANY($1) ORDER BY id FOR UPDATE",
-            Lease::list()
-        );
+        self.leases_by_id(ids, "FOR UPDATE").await
+    }
+
+    /// Leaves out those that another transaction has locked.
+    pub async fn try_lock_leases(&self, ids: Vec<LeaseId>) -> Result<Vec<Lease>> {
+        self.leases_by_id(ids, "FOR UPDATE SKIP LOCKED").await
+    }
+
+    async fn leases_by_id(&self, ids: Vec<LeaseId>, lock: &str) -> Result<Vec<Lease>> {
+        let sql =
+            format!("SELECT {} FROM leases WHERE id = ANY($1) ORDER BY id {lock}", Lease::list());
         self.sql.all(&sql, args![Value::list(ids)]).await
     }
 

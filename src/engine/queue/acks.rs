@@ -1,7 +1,7 @@
 //! Ends the attempts whose receiver has answered 202: by its report, or by its deadline.
 
 use super::report::{Audience, Report};
-use super::settle::{Locked, lock_leases_less, store_reports};
+use super::settle::{Locked, leases_of, store_reports};
 use crate::delivery::excerpt_of;
 use crate::engine::{Engine, Result};
 use crate::model::attempt::{ACK_TIMEOUT, Ack, Attempt, Response};
@@ -82,7 +82,7 @@ impl Engine {
                 return Ok(Heard { deadline: Some(deadline), ..heard });
             }
             let reports = vec![engine.conclude(&db, job, Some(word), audience).await?];
-            let leases = lock_leases_less(&db, &reports).await?;
+            let leases = db.lock_leases(leases_of(&reports)).await?;
             store_reports(&db, Locked { flows, jobs: vec![progress], leases }, reports)
                 .await
                 .map(|()| heard)

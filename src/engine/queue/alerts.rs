@@ -39,6 +39,12 @@ enum Event {
 }
 
 impl Alarms {
+    /// The subjects that [`Self::note`] may add for a job.
+    pub fn subjects_of(job: &Progress, subjects: &Subjects) -> impl Iterator<Item = i64> + use<> {
+        let origin = LaneId::of_origin(job.tenant, &subjects.origin).0;
+        job.placement.schedule.into_iter().chain([origin])
+    }
+
     /// For a job as `outcome` has left it.
     pub fn note(
         &mut self,

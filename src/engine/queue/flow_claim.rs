@@ -1,4 +1,6 @@
 //! Claiming from flows: many in one transaction, each under its row's lock.
+//!
+//! A claim never waits for such a lock. Its holder may be frozen, and a worker has few claims.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -19,6 +21,8 @@ use crate::store::{Access, Db, InFlight, KeyTurn, LaneHead, StoredFlow, Waiting}
 
 /// After this a flow is read from its start again.
 const BOOKMARK_LIFE: Duration = Duration::from_secs(30);
+/// For a flow that another transaction has locked.
+const CONTENDED: Duration = Duration::from_millis(3);
 
 /// Where this node last found each flow's waiting jobs and leases to begin. Behind that lie only
 /// dead index entries, which PostgreSQL cannot remove while some old transaction is open. It holds
@@ -64,7 +68,7 @@ impl Engine {
     ) -> Result<Vec<LaneClaim>> {
         let engine = self.clone();
         let claiming = self.store().run(Access::WorkerWrite, move |db| async move {
-            let locked = db.lock_flows(wants.iter().map(|(_, flow)| *flow).collect()).await?;
+            let locked = db.try_lock_flows(wants.iter().map(|(_, flow)| *flow).collect()).await?;
             let owners = HashSet::<_>::from_iter(locked.iter().map(|stored| stored.tenant));
             // After the locks, so that a flow's leases are taken in the order of their times.
             let (now, tenants) = try_join!(db.exact_now(), db.tenants(Vec::from_iter(owners)))?;
@@ -76,8 +80,11 @@ impl Engine {
             let (mut claims, mut surveys) = (Vec::new(), Vec::new());
             for (want, flow) in wants {
                 match locked.remove(&flow) {
-                    // It was deleted, or its other lane is being served: the next claim sorts it out.
-                    None => claims.push(LaneClaim::empty(want, Remainder::MoreFrom(want.from))),
+                    // It is locked or deleted, or its other lane is being served.
+                    None => {
+                        let again = Remainder::NotBefore(now + CONTENDED, want.from);
+                        claims.push(LaneClaim::empty(want, again));
+                    }
                     Some(stored) if stored.flow.paused || !is_active(stored.tenant) => {
                         claims.push(LaneClaim::empty(want, Remainder::Held));
                     }

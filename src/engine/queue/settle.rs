@@ -9,7 +9,7 @@ use super::report::Report;
 use crate::engine::rules::flow;
 use crate::engine::{Engine, Result};
 use crate::model::draft::Draft;
-use crate::model::id::{JobId, LaneId, destination_hash};
+use crate::model::id::{JobId, LaneId, LeaseId, destination_hash};
 use crate::model::job::{Job, Progress, State};
 use crate::model::outcome::Verdict;
 use crate::model::placement::Stage;
@@ -19,28 +19,84 @@ use crate::store::{Access, Db, Lease, StoredFlow, Writes};
 impl Engine {
     /// Safe to repeat: a report whose claim is over changes nothing.
     pub(in crate::engine) async fn settle(&self, reports: Vec<Report>) -> Result<()> {
-        let makes_jobs = reports.iter().any(|report| report.weight() > 0);
-        let access = if makes_jobs { Access::DurableWorkerWrite } else { Access::WorkerWrite };
-        let settling = self.store().run(access, |db| async move {
-            let flows = lock_affected_flows(&db, &reports).await?;
-            let job_ids = Vec::from_iter(reports.iter().map(|report| report.outcome.job));
-            let (jobs, leases) = try_join!(db.lock_jobs(job_ids), lock_leases_less(&db, &reports))?;
+        let settling = self.store().run(access_for(&reports), |db| async move {
+            let flows = db.lock_flows(affected_flows(&db, &reports).await?).await?;
+            let (jobs, leases) =
+                try_join!(db.lock_jobs(jobs_of(&reports)), db.lock_leases(leases_of(&reports)))?;
             store_reports(&db, Locked { flows, jobs, leases }, reports).await
         });
         settling.await
     }
+
+    /// As [`Self::settle`], but it waits for no lock. Returns the jobs whose reports it has left
+    /// out, because one of their rows is locked or gone.
+    pub(in crate::engine) async fn settle_at_once(
+        &self,
+        mut reports: Vec<Report>,
+    ) -> Result<HashSet<JobId>> {
+        let settling = self.store().run(access_for(&reports), |db| async move {
+            let (locked, left_out) = try_lock(&db, &reports).await?;
+            reports.retain(|report| !left_out.contains(&report.outcome.job));
+            store_reports(&db, locked, reports).await.map(|()| left_out)
+        });
+        settling.await
+    }
+}
+
+/// Also returns the jobs for whose reports it has not got every lock.
+async fn try_lock(db: &Db, reports: &[Report]) -> Result<(Locked, HashSet<JobId>)> {
+    let mut busy_flows = affected_flows(db, reports).await?;
+    let (flows, jobs, leases) = try_join!(
+        db.try_lock_flows(busy_flows.clone()),
+        db.try_lock_jobs(jobs_of(reports)),
+        db.try_lock_leases(leases_of(reports)),
+    )?;
+    busy_flows.retain(|&lane| flows.iter().all(|stored| stored.lane != lane));
+    let job_of = |report: &Report| {
+        jobs.get(jobs.binary_search_by_key(&report.outcome.job, |job| job.id).ok()?)
+    };
+    let subjects_of = |report: &Report| {
+        let named = report.subjects.as_deref();
+        let subjects = named.and_then(|named| Some(Alarms::subjects_of(job_of(report)?, named)));
+        subjects.into_iter().flatten()
+    };
+    let busy_subjects =
+        db.try_lock_troubles(reports.iter().flat_map(subjects_of).collect()).await?;
+
+    let has_lease = |id| leases.binary_search_by_key(&id, |lease| lease.id).is_ok();
+    let is_contended = |report: &&Report| {
+        job_of(report).is_none()
+            || !report.outcome.lease.is_none_or(has_lease)
+            || report.flow.is_some_and(|flow| busy_flows.contains(&flow))
+            || subjects_of(report).any(|subject| busy_subjects.contains(&subject))
+    };
+    let contended = reports.iter().filter(is_contended).map(|report| report.outcome.job).collect();
+    Ok((Locked { flows, jobs, leases }, contended))
+}
+
+fn access_for(reports: &[Report]) -> Access {
+    let makes_jobs = reports.iter().any(|report| report.weight() > 0);
+    if makes_jobs { Access::DurableWorkerWrite } else { Access::WorkerWrite }
+}
+
+fn jobs_of(reports: &[Report]) -> Vec<JobId> {
+    reports.iter().map(|report| report.outcome.job).collect()
+}
+
+pub fn leases_of(reports: &[Report]) -> Vec<LeaseId> {
+    let leases = HashSet::<_>::from_iter(reports.iter().filter_map(|report| report.outcome.lease));
+    Vec::from_iter(leases)
 }
 
 /// In the order in which they are locked.
 pub struct Locked {
     pub flows: Vec<StoredFlow>,
     pub jobs: Vec<Progress>,
-    /// Without the jobs that are reported on.
     pub leases: Vec<Lease>,
 }
 
 /// Most outcomes mean nothing to their flow, and those do not wait for its claims.
-async fn lock_affected_flows(db: &Db, reports: &[Report]) -> Result<Vec<StoredFlow>> {
+async fn affected_flows(db: &Db, reports: &[Report]) -> Result<Vec<LaneId>> {
     let named = HashSet::<_>::from_iter(reports.iter().filter_map(|report| report.flow));
     let is_affected = |StoredFlow { lane, flow, streak, .. }: &StoredFlow| {
         reports.iter().filter(|report| report.flow == Some(*lane)).any(
@@ -54,27 +110,24 @@ async fn lock_affected_flows(db: &Db, reports: &[Report]) -> Result<Vec<StoredFl
         )
     };
     let flows = db.load_flows(Vec::from_iter(named)).await?;
-    db.lock_flows(
-        flows.iter().filter(|stored| is_affected(stored)).map(|stored| stored.lane).collect(),
-    )
-    .await
+    Ok(flows.iter().filter(|stored| is_affected(stored)).map(|stored| stored.lane).collect())
 }
 
-pub async fn lock_leases_less(db: &Db, reports: &[Report]) -> Result<Vec<Lease>> {
+/// The leases, without the jobs that are reported on.
+fn shortened(mut leases: Vec<Lease>, reports: &[Report]) -> Vec<Lease> {
     let ended: HashSet<_> =
         reports.iter().filter_map(|of| Some((of.outcome.lease?, of.outcome.job))).collect();
-    let lease_ids = HashSet::<_>::from_iter(ended.iter().map(|(lease, _)| *lease));
-    let mut leases = db.lock_leases(Vec::from_iter(lease_ids)).await?;
     for Lease { id, job_ids, .. } in &mut leases {
         job_ids.retain(|&job| !ended.contains(&(*id, job)));
     }
-    Ok(leases)
+    leases
 }
 
 pub async fn store_reports(db: &Db, locked: Locked, reports: Vec<Report>) -> Result<()> {
     let mut jobs: HashMap<JobId, _> = locked.jobs.into_iter().map(|job| (job.id, job)).collect();
     let mut flows: HashMap<LaneId, _> =
         locked.flows.into_iter().map(|flow| (flow.lane, flow)).collect();
+    let leases = shortened(locked.leases, &reports);
     let (mut writes, mut alarms) = (Writes::new(db.store.now()), Alarms::default());
     for Report { mut outcome, flow, notices, original, subjects } in reports {
         // A job can be purged during its attempt.
@@ -109,7 +162,7 @@ pub async fn store_reports(db: &Db, locked: Locked, reports: Vec<Report>) -> Res
             }
         }
     }
-    db.shorten_leases(locked.leases).await?;
+    db.shorten_leases(leases).await?;
     db.save_flows(flows.into_values().collect()).await?;
     alarms.raise(db, &mut writes).await?;
     db.apply(writes).await

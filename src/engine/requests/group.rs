@@ -45,7 +45,7 @@ pub async fn commit_at_once<M: Member>(store: &Store, members: Vec<M>) -> Result
         // They travel together, and run in this order.
         let (mut contended, targets) =
             try_join!(db.try_lock_names(names(&members)), M::targets(&db, &members))?;
-        let locked = db.try_lock_jobs(&targets).await?;
+        let locked = db.try_lock_jobs(targets.iter().map(|job| job.id).collect()).await?;
         let is_missing =
             |job: &&Progress| locked.binary_search_by_key(&job.id, |got| got.id).is_err();
         contended.extend(targets.iter().filter(is_missing).map(|job| job.tenant));

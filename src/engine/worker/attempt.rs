@@ -61,7 +61,8 @@ async fn make(context: &Context, claimed: Claimed, signer: &Signer) {
     let (response, room) = kept.map(|Kept { response, room }| (response, room)).unzip();
     let report = Report::new(job, outcome, response.as_ref(), audience, now);
     // The slot is held while the recorder is full, so deliveries cannot outrun their outcomes.
-    let _ = context.recorder.send(Entry { report, lease, then_wake, _room: room.flatten() }).await;
+    let entry = Entry { report, _lease: lease, then_wake, _room: room.flatten() };
+    let _ = context.recorder.send(entry).await;
 }
 
 /// What becomes of a job for which no request is to be made.

@@ -69,8 +69,8 @@ impl Db {
     }
 
     /// Leaves out those that another transaction has locked.
-    pub async fn try_lock_jobs(&self, jobs: &[Progress]) -> Result<Vec<Progress>> {
-        Ok(self.noted(self.try_lock_for_claim(jobs.iter().map(|job| job.id).collect()).await?))
+    pub async fn try_lock_jobs(&self, ids: Vec<JobId>) -> Result<Vec<Progress>> {
+        Ok(self.noted(self.try_lock_for_claim(ids).await?))
     }
 
     /// As [`Self::try_lock_jobs`], for a claim: no other claim will pass over them meanwhile.
