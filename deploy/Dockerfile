@@ -2,13 +2,13 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked \
-    && strip target/release/duehook \
+RUN cargo build --profile dist --locked \
+    && strip target/dist/duehook \
     && mkdir --parents /volume/data
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /source/target/release/duehook /usr/local/bin/
+COPY --from=build /source/target/dist/duehook /usr/local/bin/
 # A new volume takes its owner from this folder.
 COPY --from=build --chown=65532:65532 /volume/data /data
 USER 65532:65532

@@ -16,6 +16,6 @@ def debug_build() -> Path:
     return TARGET / "debug/duehook"
 
 
-def release_build() -> Path:
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    return TARGET / "release/duehook"
+def release_build(profile: str = "release") -> Path:
+    subprocess.run(["cargo", "build", "--profile", profile, "--locked"], cwd=ROOT, check=True)
+    return TARGET / profile / "duehook"
