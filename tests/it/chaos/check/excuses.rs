@@ -177,10 +177,10 @@ impl<'a> Excuses<'a> {
         Some(match (fault.part, fault.harm) {
             (Part::Node(_), _) if self.has_one_node => (self.caught_up(fault), Cause::StoreAway),
             (Part::Node(_), Harm::Kill) if may_be_claimed => {
-                (fault.struck + LEASE, Cause::HeldByNode)
+                (self.lease_lost(fault), Cause::HeldByNode)
             }
             (Part::Node(_), Harm::Freeze) if may_be_claimed => {
-                (fault.ended.min(fault.struck + LEASE), Cause::HeldByNode)
+                (fault.ended.min(self.lease_lost(fault)), Cause::HeldByNode)
             }
             (Part::Node(_), Harm::Freeze) if may_be_locked => {
                 (fault.ended.min(fault.struck + IDLE_TRANSACTION), Cause::HeldByNode)
@@ -189,12 +189,23 @@ impl<'a> Excuses<'a> {
             (Part::Postgres, Harm::Kill | Harm::CrashFailover | Harm::FreezeFailover)
                 if may_be_claimed =>
             {
-                let freed = (fault.struck + LEASE).max(self.caught_up(fault) + LEASE_AMNESTY);
-                (freed, Cause::StoreAway)
+                (self.lease_lost(fault), Cause::StoreAway)
             }
             (Part::Postgres, _) => (self.caught_up(fault), Cause::StoreAway),
             _ => return None,
         })
+    }
+
+    /// When a lease counts as lost that nobody renews after `fault`. Each outage of the store that
+    /// begins before then puts that off.
+    fn lease_lost(&self, fault: &Fault) -> Timestamp {
+        let mut lost = fault.struck + LEASE;
+        for outage in self.faults.iter().filter(|other| other.part == Part::Postgres) {
+            if outage.began <= lost + self.slack {
+                lost = lost.max(self.caught_up(outage) + LEASE_AMNESTY);
+            }
+        }
+        lost
     }
 
     /// When the nodes have worked off what fell due while `fault` kept the store away.

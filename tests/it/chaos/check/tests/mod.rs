@@ -276,6 +276,18 @@ fn a_database_that_takes_no_write_excuses_lateness_until_the_nodes_have_caught_u
 }
 
 #[test]
+fn an_outage_of_the_store_puts_off_the_loss_of_a_lease() {
+    let orphaned = job().fault(Node(0), Kill, DUE, 12_000);
+    orphaned.fault(Postgres, Freeze, 12_000, 15_000).may_be_late_by(18_000);
+    orphaned.fault(Postgres, Freeze, 20_000, 23_000).may_be_late_by(26_000);
+    orphaned.fault(Postgres, Freeze, 26_001, 27_000).may_be_late_by(20_000);
+    orphaned.fault(Redis, Freeze, 20_000, 23_000).may_be_late_by(18_000);
+
+    let put_off = orphaned.fault(Postgres, Freeze, 20_000, 23_000);
+    put_off.fault(Postgres, TableLock, 30_000, 34_000).may_be_late_by(37_000);
+}
+
+#[test]
 fn a_retry_is_no_duplicate_but_a_repeated_attempt_is() {
     let failed = job().gets(failure(1, DUE));
     failed.gets(Arrival { attempt: 2, ..request(11_000) }).shows(&[]);
