@@ -15,6 +15,7 @@ use crate::client::failure::Failure;
 use crate::client::fields::JobFields;
 use crate::client::printable::quoted;
 use crate::model::http_url::AnyAddress;
+use crate::model::id::JobId;
 use crate::model::redact;
 use crate::model::time::Time;
 use crate::wire::{NewJob, read_fields};
@@ -22,6 +23,8 @@ use crate::wire::{NewJob, read_fields};
 const MAX_ROWS: usize = 1000;
 /// Below the 1 MiB at which many reverse proxies refuse a request.
 const FULL_AT_BYTES: usize = 512 * 1024;
+const PAST_DUE: &str = "its time has passed: send such rows at once with --send-past-due, or leave \
+                        them out with --skip-past-due";
 
 #[derive(Default)]
 pub struct Batch {
@@ -34,6 +37,8 @@ pub struct Batch {
     pub notes: Vec<String>,
     /// Rows that were left out because they are past due.
     pub skipped: u64,
+    /// Rows that were left out because the tenant has the jobs from which they were exported.
+    pub originals: u64,
 }
 
 pub struct Item {
@@ -42,6 +47,16 @@ pub struct Item {
     pub job: Box<RawValue>,
     pub has_own_key: bool,
     pub is_past_due: bool,
+    /// An export gives a job that has no key its id as one.
+    pub exported_id: Option<JobId>,
+}
+
+/// What to do with a row whose time has passed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PastDue {
+    Refuse,
+    Skip,
+    Send,
 }
 
 /// What became of a batch's good rows.
@@ -109,14 +124,14 @@ impl Item {
 pub struct Batches<'a> {
     rows: Rows<'a>,
     maker: JobMaker,
-    skip_past_due: bool,
+    past_due: PastDue,
     /// Waits until the rows before it have been handed on.
     failure: Option<anyhow::Error>,
 }
 
 impl<'a> Batches<'a> {
-    pub fn new(rows: Rows<'a>, maker: JobMaker, skip_past_due: bool) -> Self {
-        Self { rows, maker, skip_past_due, failure: None }
+    pub fn new(rows: Rows<'a>, maker: JobMaker, past_due: PastDue) -> Self {
+        Self { rows, maker, past_due, failure: None }
     }
 
     pub fn next(&mut self) -> Result<Option<Batch>> {
@@ -143,7 +158,12 @@ impl<'a> Batches<'a> {
             });
             match item {
                 Err(bad) => batch.bad.push(bad),
-                Ok((_, item)) if item.is_past_due && self.skip_past_due => batch.skipped += 1,
+                Ok((_, item)) if item.is_past_due && self.past_due == PastDue::Skip => {
+                    batch.skipped += 1
+                }
+                Ok((_, item)) if item.is_past_due && self.past_due == PastDue::Refuse => {
+                    batch.bad.push(BadRow::new(item.place, PAST_DUE));
+                }
                 Ok((key, item)) => match *batch.keys.entry(key).or_insert(item.place) {
                     first if first < item.place => batch.bad.push(item.repeats(&first.to_string())),
                     _ => {
@@ -173,6 +193,7 @@ impl<'a> Batches<'a> {
             return Err(BadRow::new(place, Flaw::TooLong));
         }
         let key = fields.text("key").unwrap_or_default().to_owned();
-        Ok((key, Item { place, job, has_own_key, is_past_due }))
+        let exported_id = key.parse().ok();
+        Ok((key, Item { place, job, has_own_key, is_past_due, exported_id }))
     }
 }

@@ -9,6 +9,7 @@ mod cells;
 mod columns;
 mod dates;
 mod job;
+mod originals;
 mod read;
 mod report;
 mod row;
@@ -23,7 +24,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::sync::mpsc;
 
-use self::batch::{Batch, Batches};
+use self::batch::{Batch, Batches, PastDue};
 use self::columns::Columns;
 use self::job::{Defaults, JobMaker};
 use self::read::Reading;
@@ -42,9 +43,12 @@ pub struct Import {
     /// Check every row and show the first jobs. It needs no server
     #[arg(long)]
     dry_run: bool,
-    /// Leave out rows whose time has passed, which would be sent at once
+    /// Leave out rows whose time has passed, which are otherwise bad rows
     #[arg(long)]
     skip_past_due: bool,
+    /// Send rows whose time has passed at once
+    #[arg(long, conflicts_with = "skip_past_due")]
+    send_past_due: bool,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -89,7 +93,12 @@ impl Import {
         let columns = self.columns.requiring(maker.required_fields());
         let mut notes = Vec::new();
         let rows = self.reading.rows(source, columns, &mut notes);
-        let mut batches = Batches::new(rows.map_err(failure)?, maker, self.skip_past_due);
+        let past_due = match (self.skip_past_due, self.send_past_due) {
+            (true, _) => PastDue::Skip,
+            (_, true) => PastDue::Send,
+            _ => PastDue::Refuse,
+        };
+        let mut batches = Batches::new(rows.map_err(failure)?, maker, past_due);
         while let Some(mut batch) = batches.next().map_err(failure)? {
             batch.notes.append(&mut notes);
             to.blocking_send(batch).ok().context("the import has stopped")?;

@@ -73,7 +73,7 @@ impl Report {
         let totals = &mut self.totals;
         totals.created += accepted.created;
         totals.past_due += accepted.past_due;
-        totals.existing += accepted.existing;
+        totals.existing += accepted.existing + batch.originals;
         totals.skipped_past_due += batch.skipped;
         totals.rows = totals.created + totals.existing + totals.skipped_past_due + totals.bad;
         self.progress.set_message(counted(totals.rows, "row"));
@@ -166,8 +166,7 @@ impl Report {
         match (self.totals.past_due, self.totals.dry_run) {
             (0, _) => {}
             (_, true) => note(format_args!(
-                "warning: {jobs} would be sent at once, being past due. Leave such rows out with \
-                 --skip-past-due, or pace them with --flow."
+                "warning: {jobs} would be sent at once, being past due. Pace them with --flow."
             )),
             (_, false) => note(format_args!("warning: {jobs} fell due at once, being past due.")),
         }

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::batch::{Accepted, Batch};
+use super::originals;
 use super::report::Report;
 use super::row::Place;
 use crate::client::api::{Api, MAX_PAGE, Page, Request};
@@ -127,6 +128,7 @@ async fn may_have_ordered_flow(api: &Api) -> Result<bool> {
 }
 
 async fn send(api: Arc<Api>, mut batch: Batch) -> Result<(Batch, Vec<Outcome>)> {
+    originals::take_out(&api, &mut batch).await?;
     while !batch.items.is_empty() {
         let jobs: Vec<&RawValue> = batch.items.iter().map(|item| &*item.job).collect();
         let request = Request::post(&[&"jobs", &"batch"]).json(Jobs { jobs })?;

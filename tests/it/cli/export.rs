@@ -1,7 +1,7 @@
 use super::Shell;
 use crate::support::*;
 
-in_both_modes!(a_page_of_an_export_is_bounded_in_bytes);
+in_both_modes!(a_page_of_an_export_is_bounded_in_bytes, an_export_doubles_no_job_in_its_own_tenant);
 
 #[tokio::test]
 async fn an_export_imports_as_the_same_jobs_in_either_format() {
@@ -52,6 +52,22 @@ async fn a_redacted_credential_must_be_given_again_and_a_payload_keeps_its_lines
     assert_eq!(request.header("authorization"), Some("Bearer new"));
     assert_eq!(request.header("content-type"), Some("application/json"));
     assert_eq!(request.body, "[1,\n 2]");
+}
+
+async fn an_export_doubles_no_job_in_its_own_tenant(mode: Mode) {
+    let shell = Shell::on(Scene::shared(mode).await).await;
+    let tenant = &shell.scene.tenant;
+    let job = |tag| json!({ "url": shell.hook(), "delay": "1d", "tags": [tag] });
+    // The two that stay are more than a page of the list apart.
+    tenant.create(job("exported")).await;
+    tenant.create_all(vec![job("other"); 1000]).await;
+    tenant.create(job("exported")).await;
+    tenant.create(job("exported").with(json!({ "tags": ["exported", "lost"] }))).await;
+    let file = shell.run("export --tag exported").await.exits(0).stdout;
+    shell.run("jobs bulk purge --tag lost --yes").await.exits(0);
+
+    shell.pipe(&file, "import").await.exits(0).says("1 created, 2 already there");
+    shell.pipe(&file, "import").await.exits(0).says("0 created, 3 already there");
 }
 
 async fn a_page_of_an_export_is_bounded_in_bytes(mode: Mode) {

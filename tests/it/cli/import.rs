@@ -143,21 +143,38 @@ async fn a_second_run_adds_only_what_a_killed_one_did_not_and_fires_nothing_agai
 
     // The pipe stays open, so the last rows wait for their batch to fill.
     let mut import = shell.environment.command();
-    import.args(["import", "--url", &shell.hook()]).stdin(Stdio::piped()).stdout(Stdio::null());
+    import
+        .args(["import", "--send-past-due", "--url", &shell.hook()])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null());
     let mut import = import.spawn().unwrap();
     import.stdin.as_mut().unwrap().write_all(file.as_bytes()).unwrap();
     shell.scene.tenant.jobs_in("delivered", 1).await;
     import.kill().unwrap();
     import.wait().unwrap();
 
-    let totals = shell.pipe(&file, "import --url HOOK --json").await.json();
+    let totals = shell.pipe(&file, "import --url HOOK --send-past-due --json").await.json();
     assert_eq!(
         [&totals["existing"], &totals["created"], &totals["past_due"]],
         [FIRST_BATCH, ROWS - FIRST_BATCH, 0]
     );
     assert_eq!(shell.jobs().await.len(), ROWS);
     assert_eq!(shell.scene.receiver.requests().len(), 1);
-    shell.pipe(&file, "import --url HOOK --dry-run").await.says("1 job would be sent at once");
+    let dry = shell.pipe(&file, "import --url HOOK --send-past-due --dry-run").await;
+    dry.says("1 job would be sent at once");
+}
+
+#[tokio::test]
+async fn a_row_whose_time_has_passed_is_sent_only_when_asked() {
+    let shell = Shell::new().await;
+    let file = "key,run_at\nold,2020-01-01T00:00Z\nnew,2040-01-01T00:00Z\n";
+
+    let refused = shell.pipe(file, "import --url HOOK").await.exits(7).says("1 created, 1 bad");
+    refused.says("line 2: its time has passed").says("--send-past-due");
+    assert_eq!(shell.jobs().await.len(), 1);
+
+    shell.pipe(file, "import --url HOOK --send-past-due").await.exits(0).says("1 created");
+    shell.scene.receiver.first_for(shell.job("old").await.id()).await;
 }
 
 #[tokio::test]
