@@ -2387,7 +2387,8 @@ paths:
       summary: Create or replace a destination
       description: |-
         Every attempt that starts after the answer uses it, on every node. `REDACTED` in place of a secret
-        keeps the stored one, unless that would then go to another origin.
+        keeps the stored one, unless that would then go to another origin. A credential that is left out
+        must be named in `drop_credentials`.
       operationId: put_destination
       parameters:
       - name: name
@@ -3145,7 +3146,7 @@ paths:
       tags:
       - applied
       summary: List the applied settings
-      description: These are the ones that `duehook apply --prune` may delete.
+      description: '`duehook apply --prune` may delete those of its file''s set.'
       operationId: list_applied
       parameters:
       - name: cursor
@@ -4968,11 +4969,26 @@ components:
         items:
           type: array
           items:
-            $ref: '#/components/schemas/SettingName'
+            $ref: '#/components/schemas/AppliedSetting'
         next_cursor:
           type:
           - string
           - 'null'
+    AppliedSetting:
+      type: object
+      description: A setting, and the set to which it belongs.
+      required:
+      - kind
+      - name
+      - set
+      properties:
+        kind:
+          $ref: '#/components/schemas/SettingKind'
+        name:
+          type: string
+          description: Empty for the alerts.
+        set:
+          type: string
     Attempt:
       type: object
       description: One try at a delivery. It has a `status` or an `error`, and both if a 202 came to nothing.
@@ -6444,7 +6460,12 @@ components:
         scope: write
     NewApplied:
       type: object
+      required:
+      - set
       properties:
+        set:
+          $ref: '#/components/schemas/Name'
+          description: The set into which they go, out of any other.
         settings:
           type:
           - array
@@ -6454,7 +6475,8 @@ components:
           maxItems: 1000
       additionalProperties: false
       examples:
-      - settings:
+      - set: shop
+        settings:
         - kind: flow
           name: mailer
     NewAwsSigV4:
@@ -6588,6 +6610,16 @@ components:
           oneOf:
           - $ref: '#/components/schemas/OwnSecret'
           - type: 'null'
+        drop_credentials:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: |-
+            The fields whose stored credentials may go, such as `oauth2` or `headers.authorization`. To
+            leave out any other credential is refused.
+          maxItems: 100
         members:
           type:
           - array

@@ -43,6 +43,7 @@ CREATE TABLE applied (
     tenant_id BIGINT NOT NULL,
     -- Such as `flow/mailer`.
     name TEXT NOT NULL,
+    set_name TEXT NOT NULL,
     PRIMARY KEY (setting_hash, tenant_id)
 );
 CREATE INDEX applied_by_tenant ON applied (tenant_id, name);

@@ -20,6 +20,7 @@ CREATE TABLE applied (
     setting_hash INTEGER NOT NULL,
     tenant_id INTEGER NOT NULL,
     name TEXT NOT NULL,
+    set_name TEXT NOT NULL,
     PRIMARY KEY (setting_hash)
 ) STRICT;
 CREATE INDEX applied_by_tenant ON applied (tenant_id, name);

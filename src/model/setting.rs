@@ -71,6 +71,15 @@ impl SettingName {
     }
 }
 
+/// A setting, and the set to which it belongs.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AppliedSetting {
+    pub kind: SettingKind,
+    /// Empty for the alerts.
+    pub name: String,
+    pub set: String,
+}
+
 /// Reads what [`SettingName::path`] writes.
 impl FromStr for SettingName {
     type Err = ();

@@ -85,6 +85,7 @@ impl Operation {
             }
             (_, [_, "schedules", _]) => json!({ "url": things.url, "every": "2h" }),
             (_, [_, "destinations", _] | [_, "alerts"]) => json!({ "url": things.url }),
+            (_, [_, "applied"]) => json!({ "set": NAME }),
             (_, [_, "acks"]) => json!({ "reports": [] }),
             (_, [.., "api-keys"]) => json!({ "scope": "read" }),
             _ => json!({}),

@@ -1,4 +1,4 @@
-//! The marks by which `duehook apply --prune` knows its own settings from the application's.
+//! The marks by which `duehook apply --prune` knows its own settings from all others.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,8 +8,8 @@ use super::Routes;
 use crate::api::extract::{Body, Call, JOB_BYTES, PageQuery, Read, Write};
 use crate::api::reply::{self, Answer};
 use crate::model::invalid::At;
-use crate::model::name::check_name;
-use crate::model::setting::SettingName;
+use crate::model::name::{Name, check_name};
+use crate::model::setting::{AppliedSetting, SettingName};
 use crate::wire::{AtMost, Object};
 
 pub fn routes() -> Routes {
@@ -18,14 +18,14 @@ pub fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct AppliedList {
-    items: Vec<SettingName>,
+    items: Vec<AppliedSetting>,
     #[schema(required)]
     next_cursor: Option<String>,
 }
 
 /// List the applied settings
 ///
-/// These are the ones that `duehook apply --prune` may delete.
+/// `duehook apply --prune` may delete those of its file's set.
 #[utoipa::path(get, path = "/v1/applied", tag = "applied", security(("api_key" = ["read"])),
     params(PageQuery),
     responses((status = 200, description = "A page of settings.", body = AppliedList)))]
@@ -36,8 +36,10 @@ async fn list_applied(call: Call<Read, PageQuery>) -> Answer {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(examples(json!({"settings": [{"kind": "flow", "name": "mailer"}]})))]
+#[schema(examples(json!({"set": "shop", "settings": [{"kind": "flow", "name": "mailer"}]})))]
 struct NewApplied {
+    /// The set into which they go, out of any other.
+    set: Name,
     #[serde(default)]
     #[schema(value_type = Option<Vec<SettingName>>, max_items = 1000)]
     settings: Option<AtMost<Object<SettingName>, 1000>>,
@@ -57,6 +59,6 @@ async fn mark_applied(call: Call<Write>, Body(body): Body<NewApplied, JOB_BYTES>
         }
     }
     let settings = given.into_iter().map(|Object(setting)| setting).collect();
-    call.engine.mark_applied(call.tenant().id, settings).await?;
+    call.engine.mark_applied(call.tenant().id, body.set.into(), settings).await?;
     reply::no_content()
 }

@@ -14,6 +14,7 @@ use crate::client::entries::Entries;
 use crate::client::failure::Failure;
 use crate::client::fields::{cannot_read, open};
 use crate::client::printable::printable;
+use crate::model::name::check_name;
 use crate::model::setting::{SettingKind, SettingName};
 
 const SECTIONS: &str = "`destinations`, `flows`, `schedules` or `alerts`";
@@ -30,6 +31,8 @@ const SHORTEST_SECRET: usize = 4;
 pub struct File {
     name: String,
     text: String,
+    /// The set to which its settings belong. It has no default, since two files can have one name.
+    pub set: Option<String>,
     pub entries: Vec<Entry>,
     variables: Variables,
     mistakes: BTreeSet<(usize, String)>,
@@ -120,9 +123,17 @@ impl File {
                 return;
             }
             (Some(_), _) => format!("`{key}` must map names to settings"),
+            (None, node) if key == "set" => {
+                let name = serde_json::from_str(&Body::of(&node, Some(&mut Variables::new())).json);
+                self.set = name.ok().filter(|name: &String| check_name(name).is_ok());
+                if self.set.is_some() {
+                    return;
+                }
+                "`set` must be a name of 1 to 128 bytes, or a variable that has one".to_owned()
+            }
             // A place for anchors, as in Compose files.
             (None, _) if key.starts_with("x-") => return,
-            (None, _) => format!("{key:?} is not known here: use {SECTIONS}"),
+            (None, _) => format!("{key:?} is not known here: use `set`, {SECTIONS}"),
         };
         self.note(&[key], mistake);
     }

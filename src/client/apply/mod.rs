@@ -1,8 +1,8 @@
 //! `duehook apply`: makes a tenant's settings match a YAML file.
 //!
 //! The [`mod@file`] is read, and the server tries each entry without storing it. Only a [`plan`] in
-//! which nothing was wrong is carried out. The server marks the file's settings as applied, and only
-//! those that have the mark are ever pruned.
+//! which nothing was wrong is carried out. The server notes which settings belong to the set that the
+//! file names, and only those are ever pruned.
 
 mod body;
 mod diff;
@@ -37,11 +37,14 @@ pub struct Apply {
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also delete what an earlier `apply` made or took over, and the file no longer has
+    /// Also delete what is in the file's `set`, and the file no longer has
     #[arg(long)]
     prune: bool,
+    /// Move the file's settings into its `set`, even those that belong to another
+    #[arg(long)]
+    take_over: bool,
     /// Write the present settings in the form of such a file
-    #[arg(long, conflicts_with_all = ["file", "dry_run", "prune"])]
+    #[arg(long, conflicts_with_all = ["file", "dry_run", "prune", "take_over"])]
     print: bool,
 }
 
@@ -51,7 +54,14 @@ impl Apply {
             return print(present::as_yaml(&session.api).await?.trim_end());
         };
         let mut file = File::read(path)?;
-        let plan = Plan::make(&session.api, &mut file, self.prune).await?;
+        ensure!(
+            file.set.is_some() || !(self.prune || self.take_over),
+            Failure::input(
+                "the file names no set, so no setting is its own: add a line such as `set: shop`, \
+                 with a name that no other file has"
+            )
+        );
+        let plan = Plan::make(&session.api, &mut file, self.prune, self.take_over).await?;
         plan.warnings.iter().for_each(|warning| warn(warning));
         file.mistakes().iter().for_each(note);
         ensure!(file.mistakes().is_empty(), Failure::BadFile);
@@ -90,7 +100,8 @@ async fn carry_out(plan: &Plan, file: &File, session: &Session) -> Result<()> {
         }
     }
     for settings in plan.unmarked.chunks(MAX_PAGE) {
-        let mark = Request::post(&[&"applied"]).json(json!({ "settings": settings }))?;
+        let mark =
+            Request::post(&[&"applied"]).json(json!({ "set": file.set, "settings": settings }))?;
         session.api.send_patiently(&mark).await?;
     }
     Ok(())

@@ -25,7 +25,7 @@ use crate::model::setting::{SettingKind, SettingName};
 pub struct Plan {
     pub steps: Vec<Step>,
     pub unchanged: u64,
-    /// The file's settings that are not marked as applied yet.
+    /// The file's settings that are not in its set yet.
     pub unmarked: Vec<SettingName>,
     /// Those of them that exist already.
     pub taken_over: u64,
@@ -69,15 +69,16 @@ impl Step {
 
 impl Plan {
     /// What is wrong with the file is noted in it.
-    pub async fn make(api: &Api, file: &mut File, prune: bool) -> Result<Self> {
+    pub async fn make(api: &Api, file: &mut File, prune: bool, take_over: bool) -> Result<Self> {
         let mut entries = std::mem::take(&mut file.entries);
         entries.sort_by_key(|entry| rank(&entry.setting, &entry.fields));
         let listed = BTreeSet::from_iter(entries.iter().map(|entry| entry.setting.clone()));
-        let applied = present::applied(api).await?;
+        let applied = own_set(api, file, &listed, take_over).await?;
         let unlisted = applied.difference(&listed).filter(|_| prune).cloned();
         let pruned = present::some(api, Vec::from_iter(unlisted)).await?;
 
-        let unmarked = listed.difference(&applied).cloned().collect();
+        let has_set = file.set.is_some();
+        let unmarked = listed.difference(&applied).filter(|_| has_set).cloned().collect();
         let mut plan = Self { unmarked, ..Self::default() };
         // The settings that bear on the file, as they will be.
         let mut outcome = Bodies::new();
@@ -88,7 +89,7 @@ impl Plan {
         }
         for (entry, trial) in entries.iter().zip(trials) {
             let exists = !matches!(trial, Trial::Changes { before: None, .. });
-            plan.taken_over += u64::from(exists && !applied.contains(&entry.setting));
+            plan.taken_over += u64::from(has_set && exists && !applied.contains(&entry.setting));
             plan.add(entry, trial, file, &mut outcome);
         }
         let named = listed.iter().flat_map(|setting| references(&outcome[setting]));
@@ -157,6 +158,27 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// The settings in the file's set. One that two files had could be pruned by either.
+async fn own_set(
+    api: &Api,
+    file: &mut File,
+    listed: &BTreeSet<SettingName>,
+    take_over: bool,
+) -> Result<BTreeSet<SettingName>> {
+    let mut own = BTreeSet::new();
+    let Some(own_name) = file.set.clone() else { return Ok(own) };
+    for (setting, set) in present::applied(api).await? {
+        if set == own_name {
+            own.insert(setting);
+        } else if listed.contains(&setting) && !take_over {
+            let detail =
+                format!("belongs to the set {set:?}: move it to this one with --take-over");
+            file.blame(&setting, &Remark { field: Vec::new(), detail });
+        }
+    }
+    Ok(own)
 }
 
 /// A group comes after its members.

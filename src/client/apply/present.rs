@@ -1,6 +1,6 @@
 //! Reads the settings that the server has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -11,14 +11,15 @@ use crate::client::api::{Api, MAX_PAGE, Page, REQUESTS_IN_FLIGHT, Request};
 use crate::client::entries::{Entries, text_of};
 use crate::client::failure::Failure;
 use crate::client::setting::{as_body, request};
-use crate::model::setting::{SettingKind, SettingName};
+use crate::model::setting::{AppliedSetting, SettingKind, SettingName};
 
 /// Each as the body of its `PUT`.
 pub type Bodies = BTreeMap<SettingName, Entries>;
 
-/// Those that `apply` has made or taken over.
-pub async fn applied(api: &Api) -> Result<BTreeSet<SettingName>> {
-    Ok(list(api, "applied").await?.into_iter().collect())
+/// Those that `apply` has made or taken over, each with its set.
+pub async fn applied(api: &Api) -> Result<BTreeMap<SettingName, String>> {
+    let entry = |AppliedSetting { kind, name, set }| (SettingName { kind, name }, set);
+    Ok(list(api, "applied").await?.into_iter().map(entry).collect())
 }
 
 pub async fn one(api: &Api, setting: &SettingName) -> Result<Option<Entries>> {

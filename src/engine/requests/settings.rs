@@ -61,8 +61,13 @@ impl Engine {
         changing.await
     }
 
-    /// Lets `duehook apply --prune` delete those of the settings that exist.
-    pub async fn mark_applied(&self, tenant: TenantId, given: BTreeSet<SettingName>) -> Result<()> {
+    /// Puts those of the settings that exist into a set, from which `duehook apply --prune` deletes.
+    pub async fn mark_applied(
+        &self,
+        tenant: TenantId,
+        set: String,
+        given: BTreeSet<SettingName>,
+    ) -> Result<()> {
         let marking = self.store().run_for(tenant, Access::BulkWrite, move |db| async move {
             db.lock_settings(tenant).await?;
             let mut existing = Vec::new();
@@ -71,7 +76,7 @@ impl Engine {
                     existing.push(setting);
                 }
             }
-            db.mark_applied(tenant, existing).await
+            db.mark_applied(tenant, set, existing).await
         });
         marking.await
     }
