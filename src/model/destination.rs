@@ -156,6 +156,26 @@ impl Receiver {
         self.oauth2.as_ref().map(|of| &*of.token_url).or(of_google)
     }
 
+    /// The fields that hold something which cannot be read back, but for the signing secret.
+    pub fn credential_fields(&self) -> Vec<String> {
+        let hides = |url: Option<&str>| url.is_some_and(|url| redact::url(url) != url);
+        let oauth2 = self.oauth2.as_ref();
+        let fields = [
+            ("url", hides(Some(&self.url))),
+            ("on_success", hides(self.on_success.as_deref())),
+            ("on_failure", hides(self.on_failure.as_deref())),
+            ("oauth2.client_secret", oauth2.is_some_and(|of| of.client_secret.is_some())),
+            ("oauth2.private_key", oauth2.is_some_and(|of| of.private_key.is_some())),
+            ("aws_sigv4", self.aws_sigv4.is_some()),
+            ("google_id_token", self.google_id_token.is_some()),
+            ("client_certificate", self.client_certificate.is_some()),
+        ];
+        let held = fields.into_iter().filter(|(_, is_held)| *is_held).map(|(name, _)| name.into());
+        let headers =
+            self.headers.iter().filter(|(name, value)| redact::header(name, value) != value);
+        held.chain(headers.map(|(name, _)| format!("headers.{name}"))).collect()
+    }
+
     /// Puts the secrets of `old` in place of redaction marks, where they still go to the same origin.
     pub fn restore(&mut self, old: Option<&Self>) -> Result<(), Invalid> {
         let none = Self::default();

@@ -56,21 +56,40 @@ pub enum SigningWish {
     Given(Vec<u8>),
 }
 
+/// The stored credentials that a `PUT` may remove by leaving them out.
+#[derive(Clone)]
+pub enum Droppable {
+    /// Fields such as `oauth2` or `headers.authorization`, each with its parts.
+    Named(Vec<String>),
+    /// For a front whose protocol replaces a receiver whole.
+    All,
+}
+
+impl Droppable {
+    fn covers(&self, field: &str) -> bool {
+        let Self::Named(names) = self else { return true };
+        let whole = field.split('.').next().unwrap_or(field);
+        names.iter().any(|name| name.eq_ignore_ascii_case(field) || name == whole)
+    }
+}
+
 /// A destination that is valid but for what depends on the stored one.
 #[derive(Clone)]
 pub struct DestinationDraft {
     pub kind: Kind,
     pub signing: SigningWish,
+    pub droppable: Droppable,
 }
 
 impl DestinationDraft {
-    pub fn group(members: Vec<Name>, signing: SigningWish) -> Self {
-        Self { kind: Kind::Group(distinct(members)), signing }
+    pub fn group(members: Vec<Name>, signing: SigningWish, droppable: Droppable) -> Self {
+        Self { kind: Kind::Group(distinct(members)), signing, droppable }
     }
 
     pub fn receiver(
         fields: ReceiverFields,
         signing: SigningWish,
+        droppable: Droppable,
         guard: &impl Guard,
     ) -> Result<Self, Invalid> {
         let admitted =
@@ -102,7 +121,7 @@ impl DestinationDraft {
         check_pulled(&receiver)?;
         check_one_authorization(&receiver)?;
         check_client_proof(&receiver)?;
-        Ok(Self { kind: Kind::Receiver(Box::new(receiver)), signing })
+        Ok(Self { kind: Kind::Receiver(Box::new(receiver)), signing, droppable })
     }
 
     /// What to store in place of `old`.
@@ -114,10 +133,12 @@ impl DestinationDraft {
                               would lose its own for good";
                 return Err(Invalid::new("/signing_secret", detail));
             }
+            check_none_lost(old, &[], &self.droppable)?;
             return Ok(self.kind);
         };
         receiver.restore(old)?;
         check_tls(receiver)?;
+        check_none_lost(old, &receiver.credential_fields(), &self.droppable)?;
         receiver.signing = match (self.signing, stored_secret) {
             (SigningWish::Unchanged, kept) => kept,
             (SigningWish::None, _) => None,
@@ -129,6 +150,25 @@ impl DestinationDraft {
         };
         Ok(self.kind)
     }
+}
+
+/// A credential that is left out is neither dropped nor kept, since either could be a mistake.
+fn check_none_lost(
+    old: Option<&Receiver>,
+    given: &[String],
+    droppable: &Droppable,
+) -> Result<(), Invalid> {
+    let mut lost = old.map(Receiver::credential_fields).unwrap_or_default();
+    lost.retain(|field| !given.contains(field) && !droppable.covers(field));
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let detail = format!(
+        "the credentials in {lost:?} would be lost for good: send them again, as `{}` if they stay \
+         with their origin, or name them here, as --unset does on the command line",
+        redact::MARK
+    );
+    Err(Invalid::new("/drop_credentials", detail))
 }
 
 /// Nothing connects to a pulled destination, so it has no use for a way to sign in or for TLS.

@@ -12,7 +12,7 @@ use crate::api::problem::Problem;
 use crate::api::reply::{self, Answer};
 use crate::engine::{Error, Records, if_any};
 use crate::model::destination::{Destination, Kind, Receiver};
-use crate::model::destination_fields::{DestinationDraft, MAX_MEMBERS, SigningWish};
+use crate::model::destination_fields::{DestinationDraft, Droppable, MAX_MEMBERS, SigningWish};
 use crate::model::http_url::HttpUrl;
 use crate::model::id::minted_at;
 use crate::model::precondition::Precondition;
@@ -190,7 +190,7 @@ pub async fn put(
     kind: Kind,
     precondition: Precondition,
 ) -> Result<(), Error> {
-    let draft = DestinationDraft { kind, signing: SigningWish::None };
+    let draft = DestinationDraft { kind, signing: SigningWish::None, droppable: Droppable::All };
     call.engine.put_destination(call.tenant().id, name, draft, precondition).await.map(drop)
 }
 

@@ -10,7 +10,7 @@ use super::destination_credentials::{AwsSigV4View, GoogleIdTokenView, OAuth2View
 use crate::model::credential_fields::{NewAwsSigV4, NewGoogleIdToken, NewOAuth2};
 use crate::model::destination::{ClientCertificate, Destination, Receiver};
 use crate::model::destination_fields::{
-    DestinationDraft, MAX_MEMBERS, ReceiverFields, SigningWish,
+    DestinationDraft, Droppable, MAX_MEMBERS, ReceiverFields, SigningWish,
 };
 use crate::model::http_url::{Guard, HttpUrl};
 use crate::model::invalid::Invalid;
@@ -51,6 +51,10 @@ pub struct NewDestination {
     /// PEM of a private root, or of the receiver's self-signed certificate, trusted here alone.
     ca: Option<String>,
     signing_secret: Option<OwnSecret>,
+    /// The fields whose stored credentials may go, such as `oauth2` or `headers.authorization`. To
+    /// leave out any other credential is refused.
+    #[schema(value_type = Option<Vec<String>>, max_items = 100)]
+    drop_credentials: Option<AtMost<String, 100>>,
     /// The destinations that each get a copy of a job to this one. None may be a group.
     #[schema(value_type = Option<Vec<Name>>, max_items = 100)]
     members: Option<AtMost<Name, MAX_MEMBERS>>,
@@ -84,6 +88,8 @@ impl NewDestination {
     pub fn into_draft(mut self, guard: &impl Guard) -> Result<DestinationDraft, Invalid> {
         let signing = self.signing_secret.take().map(OwnSecret::into_wish).transpose()?;
         let signing = signing.unwrap_or_default();
+        let named = self.drop_credentials.take().map(|AtMost(fields)| fields);
+        let droppable = Droppable::Named(named.unwrap_or_default());
         if let Some(AtMost(members)) = self.members.take() {
             let wants_secret = !matches!(signing, SigningWish::Unchanged | SigningWish::None);
             if wants_secret || self.has_a_receivers_field() {
@@ -94,7 +100,7 @@ impl NewDestination {
                 let detail = "must name a destination, or the group's jobs would go to nobody";
                 return Err(Invalid::new("/members", detail));
             }
-            return Ok(DestinationDraft::group(members, signing));
+            return Ok(DestinationDraft::group(members, signing, droppable));
         }
         match (&self.url, self.pull.unwrap_or(false)) {
             (None, false) => {
@@ -124,7 +130,7 @@ impl NewDestination {
             client_certificate: self.client_certificate.map(certificate),
             ca: self.ca,
         };
-        DestinationDraft::receiver(fields, signing, guard)
+        DestinationDraft::receiver(fields, signing, droppable, guard)
     }
 
     fn has_a_receivers_field(&self) -> bool {

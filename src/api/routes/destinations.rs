@@ -50,7 +50,8 @@ async fn list_destinations(call: Call<Read, PageQuery>) -> Answer {
 /// Create or replace a destination
 ///
 /// Every attempt that starts after the answer uses it, on every node. `REDACTED` in place of a secret
-/// keeps the stored one, unless that would then go to another origin.
+/// keeps the stored one, unless that would then go to another origin. A credential that is left out
+/// must be named in `drop_credentials`.
 #[utoipa::path(put, path = "/v1/destinations/{name}", tag = "destinations",
     security(("api_key" = ["write"])), params(("name" = Name, Path), PutQuery, IfMatch), request_body = NewDestination,
     responses(

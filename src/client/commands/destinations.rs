@@ -87,7 +87,9 @@ impl Command {
         let request = match self {
             Self::Set { name, destination, set } => {
                 let put = Request::put(&[&"destinations", &name]);
-                return set.run(session, put, set::of_setting, destination.into_body()?).await;
+                let mut flags = destination.into_body()?;
+                flags["drop_credentials"] = json!(set.unset_fields());
+                return set.run(session, put, set::of_setting, flags).await;
             }
             Self::Get { name } => Request::get(&[&"destinations", &name]),
             Self::Test { name, path } => Request::post(&[&"destinations", &name, &"test"])

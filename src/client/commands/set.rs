@@ -49,6 +49,11 @@ pub fn of_setting(answer: &Entries) -> Result<Option<Entries>> {
 }
 
 impl Set {
+    /// The fields that `--unset` names, as the API spells them.
+    pub fn unset_fields(&self) -> Vec<String> {
+        self.unset.iter().map(|field| respelt(field)).collect()
+    }
+
     /// `put` has no body yet. A null in `flags` is a flag that was not given.
     pub async fn run(
         &self,
@@ -121,26 +126,29 @@ fn without_nulls(flags: Entries) -> Result<Entries> {
     Ok(given)
 }
 
+/// A field may be spelt like its flag. A part keeps its hyphens, since it may be a header.
+fn respelt(field: &str) -> String {
+    let (name, part) = field.split_at(field.find('.').unwrap_or(field.len()));
+    (name.replace('-', "_") + part).to_ascii_lowercase()
+}
+
 /// It sends a null where it can, so that the API refuses a name that is misspelt.
 fn unset(body: &mut Entries, field: &str) -> Result<()> {
-    let field = field.to_ascii_lowercase();
+    let field = respelt(field);
     let (name, part) = field.split_once('.').map_or((&*field, None), |(a, b)| (a, Some(b)));
-    let name = name.replace('-', "_");
-    let parts = body.get(&name).and_then(|value| Entries::parts_of(&name, value));
+    let parts = body.get(name).and_then(|value| Entries::parts_of(name, value));
     match (part, parts) {
         (Some(part), Some(mut parts)) => {
             let unknown = || Failure::input(format_args!("--unset: {name} has no {part:?}"));
             ensure!(name != "headers" || parts.get(part).is_some(), unknown());
             parts.insert(part, RawValue::NULL.to_owned());
-            body.insert(&name, to_raw_value(&parts)?);
+            body.insert(name, to_raw_value(&parts)?);
         }
         (Some(_), None) if name != "json" => {}
         (Some(_), None) => return Err(Failure::input("--unset: give the whole payload").into()),
-        (None, _) if name == "json" => body.remove(&name),
-        (None, _) if KEPT_IF_NULL.contains(&&*name) => {
-            body.insert(&name, RawValue::FALSE.to_owned())
-        }
-        (None, _) => body.insert(&name, RawValue::NULL.to_owned()),
+        (None, _) if name == "json" => body.remove(name),
+        (None, _) if KEPT_IF_NULL.contains(&name) => body.insert(name, RawValue::FALSE.to_owned()),
+        (None, _) => body.insert(name, RawValue::NULL.to_owned()),
     }
     Ok(())
 }

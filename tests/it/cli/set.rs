@@ -42,6 +42,22 @@ async fn destinations_schedules_and_alerts_keep_their_secrets_and_payloads() {
 }
 
 #[tokio::test]
+async fn a_destination_loses_a_credential_only_by_name() {
+    let shell = Shell::new().await;
+    shell.run("destinations set d HOOK -H x-token:a -H x-key:b -H cookie:c").await.exits(0);
+    shell.run("destinations set d --unset headers.X-Token").await.exits(0);
+
+    let refused = shell.run("destinations set d HOOK --replace --unset headers.cookie").await;
+    refused.exits(2).says(r#"["headers.x-key"] would be lost"#);
+    let file = |more| format!("destinations:\n  d:\n    url: {}\n{more}", shell.hook());
+    shell.pipe(file(""), "apply -").await.exits(2).says("-:2").says("drop_credentials");
+
+    let named = file("    drop_credentials: [headers]");
+    shell.pipe(&named, "apply -").await.exits(0).says("Made 1 change.");
+    shell.pipe(&named, "apply -").await.exits(0).says("Made 0 changes.");
+}
+
+#[tokio::test]
 async fn an_expiry_keeps_its_fields_while_it_is_live() {
     let shell = Shell::new().await;
     let run = async |line: &str| shell.run(&format!("expiries {line} --json")).await.json();

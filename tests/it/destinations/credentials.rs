@@ -17,6 +17,7 @@ in_both_modes!(
     each_way_to_sign_in_is_used_and_its_keys_stay_hidden_with_their_origin,
     a_wrong_or_half_given_credential_is_refused_by_name,
     a_gateway_gets_a_fixed_audience,
+    a_credential_that_is_left_out_goes_only_by_name,
 );
 
 const SHOP: &str = "/v1/destinations/shop";
@@ -151,6 +152,36 @@ async fn each_way_to_sign_in_is_used_and_its_keys_stay_hidden_with_their_origin(
         assert_eq!(authorization(own).await, "Bearer own");
         let views = [tenant.get(&path).await.text, tenant.get("/v1/audit").await.text].concat();
         assert!(!views.contains("tiger") && !views.contains("PRIVATE KEY"), "{views}");
+    }
+}
+
+async fn a_credential_that_is_left_out_goes_only_by_name(mode: Mode) {
+    let Scene { tenant, receiver, .. } = &Scene::shared(mode).await;
+    let (credentials, other) = (credentials(receiver), Receiver::start().await);
+    let plain = json!({ "url": receiver.url("/") });
+    tenant.put("/v1/destinations/member", &plain).await.expect(201);
+    tenant.put(SHOP, &plain).await.expect(201);
+
+    for (field, value) in [
+        ("aws_sigv4", credentials["aws_sigv4"].clone()),
+        ("google_id_token", credentials["google_id_token"].clone()),
+        ("oauth2", credentials["oauth2"].clone()),
+        ("headers", json!({ "x-api-key": "tiger" })),
+        ("url", json!(receiver.url("/?code=tiger"))),
+        ("on_failure", json!(receiver.url("/?code=tiger"))),
+    ] {
+        let shown = tenant.put(SHOP, plain.with(json!({ field: value }))).await.expect(200);
+        for silent in [
+            plain.clone(),
+            plain.with(json!({ "drop_credentials": ["client_certificate"] })),
+            json!({ "url": other.url("/") }),
+            json!({ "members": ["member"] }),
+        ] {
+            assert!(tenant.put(SHOP, silent).await.invalid("/drop_credentials").contains(field));
+        }
+        assert_eq!(tenant.get(SHOP).await.expect(200), shown);
+        let named = plain.with(json!({ "drop_credentials": [field] }));
+        assert_ne!(tenant.put(SHOP, named).await.expect(200), shown);
     }
 }
 

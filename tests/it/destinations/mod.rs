@@ -213,6 +213,7 @@ async fn a_client_certificate_and_a_root_serve_one_destination_alone(mode: Mode)
         ("dead", trusting.with(with_certificate_from(&Authority::generate()))),
         ("dead", plain.with(with_certificate_from(&authority))),
     ] {
+        let destination = destination.with(json!({ "drop_credentials": ["client_certificate"] }));
         let stored = tenant.put(SHOP, destination).await;
         assert!(stored.status < 300 && !stored.text.contains("PRIVATE KEY"), "{stored:?}");
         tenant.job_in(state, tenant.create(json!({ "to": "shop" })).await.id()).await;

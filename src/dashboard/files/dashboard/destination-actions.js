@@ -27,6 +27,16 @@ import { linkTo } from "./route.js";
 
 const PEM = { rows: 3, placeholder: "-----BEGIN …" };
 const REQUIRED = { required: true };
+const CREDENTIAL_FIELDS = [
+  "url",
+  "on_success",
+  "on_failure",
+  "headers",
+  "oauth2",
+  "aws_sigv4",
+  "google_id_token",
+  "client_certificate",
+];
 
 /** @type {import("./named.js").Kind} */
 const DESTINATION = {
@@ -40,6 +50,8 @@ const DESTINATION = {
     pull: !values.url && !values.members,
     // Left out, the secret would be kept.
     signing_secret: values.signing_secret ?? false,
+    // The dialog has warned of each one that would be lost.
+    drop_credentials: CREDENTIAL_FIELDS,
   }),
   danger: released,
 };

@@ -11,7 +11,7 @@ use crate::engine::conformance::{Fixture, extend, new_tenant, refusal};
 use crate::engine::{PutTerms, Records, Result};
 use crate::model::change::{BulkAction, Change, Repair};
 use crate::model::destination::{self, Kind, Receiver};
-use crate::model::destination_fields::{DestinationDraft, SigningWish};
+use crate::model::destination_fields::{DestinationDraft, Droppable, SigningWish};
 use crate::model::draft::{Draft, DraftParts};
 use crate::model::filter::JobFilter;
 use crate::model::flow::Flow;
@@ -262,7 +262,7 @@ fn destination_draft(destination: &Destination) -> DestinationDraft {
             Kind::Group(members.iter().map(|&name| name.into()).collect())
         }
     };
-    DestinationDraft { kind, signing: SigningWish::default() }
+    DestinationDraft { kind, signing: SigningWish::default(), droppable: Droppable::All }
 }
 
 fn filter(Selection { state, flow_key, to }: Selection) -> JobFilter {
