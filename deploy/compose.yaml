@@ -3,7 +3,8 @@
 name: duehook
 
 x-settings: &settings
-  DUEHOOK_DATABASE_URL: postgres://duehook:${POSTGRES_PASSWORD:?run ./make-env}@postgres:5432/duehook
+  # The services speak no TLS, and only this file's own network reaches them.
+  DUEHOOK_DATABASE_URL: postgres://duehook:${POSTGRES_PASSWORD:?run ./make-env}@postgres:5432/duehook?sslmode=disable
   DUEHOOK_AMQP_URL: amqp://duehook:${RABBITMQ_PASSWORD:?run ./make-env}@rabbitmq:5672/%2f
   DUEHOOK_REDIS_URL: redis://:${REDIS_PASSWORD:?run ./make-env}@redis:6379
   DUEHOOK_ADMIN_TOKEN: ${DUEHOOK_ADMIN_TOKEN:?run ./make-env}

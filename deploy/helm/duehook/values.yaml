@@ -11,6 +11,7 @@ image:
 
 # A Secret in the release's namespace. The chart never makes one, so Helm's history holds no secret.
 # Required keys: DUEHOOK_DATABASE_URL, DUEHOOK_ADMIN_TOKEN, DUEHOOK_MASTER_KEY.
+# PostgreSQL's certificate is verified, unless its URL has another `sslmode`.
 # Optional keys: DUEHOOK_AMQP_URL, DUEHOOK_REDIS_URL, DUEHOOK_MASTER_KEY_PREVIOUS, DUEHOOK_PROXY,
 # OTEL_EXPORTER_OTLP_HEADERS.
 existingSecret: duehook

@@ -31,6 +31,18 @@ pub fn describe(error: &tokio_postgres::Error) -> String {
     }
 }
 
+/// An operator whose URL says nothing of TLS must hear why it was demanded.
+pub fn not_connected(error: &tokio_postgres::Error, is_checked_unasked: bool) -> StoreError {
+    let mut cause = describe(error);
+    // The driver tells its kinds of error apart only in their text.
+    if is_checked_unasked && error.to_string().contains("TLS handshake") {
+        cause += " (a server on another machine is verified unless the URL has an `sslmode`: name \
+                  its root certificate with `sslrootcert=FILE`, or add `sslmode=require` for no \
+                  check or `sslmode=disable` for no TLS)";
+    }
+    StoreError::Unavailable(cause)
+}
+
 pub fn read_only() -> StoreError {
     StoreError::Unavailable(
         "PostgreSQL is read-only: it is a standby, or default_transaction_read_only is on".into(),

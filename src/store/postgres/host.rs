@@ -18,6 +18,7 @@ pub struct Host {
     pub name: String,
     config: Config,
     tls: MakeRustlsConnect,
+    is_checked_unasked: bool,
     /// The server's processes that did not react to a cancel. The next connection empties it.
     orphans: Mutex<Vec<i32>>,
     is_full: AtomicBool,
@@ -32,8 +33,20 @@ pub struct Link {
 }
 
 impl Host {
-    pub fn new(name: String, config: Config, tls: MakeRustlsConnect) -> Self {
-        Self { name, config, tls, orphans: Mutex::default(), is_full: AtomicBool::default() }
+    pub fn new(
+        name: String,
+        config: Config,
+        tls: MakeRustlsConnect,
+        is_checked_unasked: bool,
+    ) -> Self {
+        Self {
+            name,
+            config,
+            tls,
+            is_checked_unasked,
+            orphans: Mutex::default(),
+            is_full: AtomicBool::default(),
+        }
     }
 
     /// Whether the latest dial met a limit on connections: the server's, a database's or a user's.
@@ -46,7 +59,7 @@ impl Host {
         let code = connected.as_ref().err().and_then(tokio_postgres::Error::code);
         self.is_full.store(code == Some(&SqlState::TOO_MANY_CONNECTIONS), SeqCst);
         let (client, mut socket) =
-            connected.map_err(|refusal| StoreError::Unavailable(error::describe(&refusal)))?;
+            connected.map_err(|refusal| error::not_connected(&refusal, self.is_checked_unasked))?;
         let gave_up_on_standby = Arc::new(AtomicBool::new(false));
         let notified = Arc::new(Notify::new());
         let (gave_up, notify) = (gave_up_on_standby.clone(), notified.clone());

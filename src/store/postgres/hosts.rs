@@ -60,7 +60,8 @@ struct Candidate {
 impl Hosts {
     pub fn new(target: Target) -> Result<Self> {
         let tls = MakeRustlsConnect::new(certificate::client_config(&target.tls)?);
-        let host = |(name, config)| Arc::new(Host::new(name, config, tls.clone()));
+        let unasked = target.tls.is_checked_unasked;
+        let host = |(name, config)| Arc::new(Host::new(name, config, tls.clone(), unasked));
         let all = target.hosts.into_iter().map(host).collect();
         Ok(Self {
             all,

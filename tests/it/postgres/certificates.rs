@@ -21,6 +21,28 @@ async fn own_service_may_have_a_self_signed_certificate() {
     assert_checked_as_by_psql(&postgres.url, folder, "server.crt", "").await;
 }
 
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn own_service_under_another_machines_name_is_verified_by_default() {
+    let folder = TempDir::new().unwrap();
+    self_signed(folder.path(), "server", "db.invalid");
+    let [certificate, key] = ["server.crt", "server.key"].map(|name| folder.path().join(name));
+    let postgres = OwnService::start_with_tls("postgres", &certificate, &key).await;
+    let url = postgres.url.replace("127.0.0.1", "db.invalid") + "?hostaddr=127.0.0.1";
+
+    let unverified = installation_at(&url).await;
+    assert_refuses(&unverified, "serve", "sslrootcert=FILE").await;
+    let mut outbox = unverified.with("DUEHOOK_OUTBOX_URL", &url).spawn(&["outbox", "install"]);
+    assert!(!outbox.exit().await.success());
+    assert!(outbox.output().contains("sslrootcert=FILE"), "{}", outbox.output());
+
+    for way_out in [format!("sslrootcert={}", certificate.display()), "sslmode=require".into()] {
+        let installation = installation_at(&format!("{url}&{way_out}")).await;
+        let mut doctor = installation.spawn(&["doctor"]);
+        assert!(doctor.exit().await.success(), "{way_out}: {}", doctor.output());
+    }
+}
+
 /// Up to version 3.1 of `openssl`, these are X.509 v1. The client's is made in the same way.
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/test"]

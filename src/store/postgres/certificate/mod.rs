@@ -14,6 +14,8 @@ use crate::tls::{self, ServiceTls, TlsError, Verifier};
 pub struct TlsOptions {
     pub files: ServiceTls,
     pub check: Check,
+    /// Whether the check is the default for another machine, and not what the URL asks.
+    pub is_checked_unasked: bool,
     /// Whether the handshake names the host (SNI).
     pub sends_name: bool,
     /// Whether the handshake starts at once, with no request for TLS before it.

@@ -1,4 +1,4 @@
-//! Reads a PostgreSQL URL as libpq does.
+//! Reads a PostgreSQL URL as libpq does, except that a server on another machine is verified by default.
 //!
 //! The driver's own parser takes all but the query, since the `url` crate refuses a list of hosts.
 
@@ -6,6 +6,7 @@ mod parameters;
 #[cfg(test)]
 mod tests;
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -48,21 +49,38 @@ pub fn parse(url: &str, files: &ServiceTls) -> Result<Target> {
     for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
         parameters.set(&name, &value).map_err(invalid)?;
     }
-    let mut shared = driver_config(base, &parameters.for_driver)?;
-    let (mode, check) = parameters.ssl_mode().map_err(invalid)?;
-    shared.ssl_mode(mode);
-
+    let shared = driver_config(base, &parameters.for_driver)?;
     let mut hosts = hosts(&shared, &driver_config("", &parameters.places)?)?;
+    let are_local = hosts.iter().all(|(_, config)| is_local(config));
+    let default = if are_local { "prefer" } else { "verify-full" };
+    let (mode, check) = parameters.ssl_mode(default).map_err(invalid)?;
+    for (_, config) in &mut hosts {
+        let is_socket = matches!(config.get_hosts(), [Host::Unix(_)]);
+        config.ssl_mode(if is_socket { SslMode::Disable } else { mode });
+    }
     if shared.get_load_balance_hosts() == LoadBalanceHosts::Random {
         hosts.shuffle(&mut rand::rng());
     }
     let tls = TlsOptions {
         files: parameters.files,
         check,
+        is_checked_unasked: !are_local && parameters.ssl_mode.is_none(),
         sends_name: parameters.sends_name,
         is_direct: shared.get_ssl_negotiation() == SslNegotiation::Direct,
     };
     Ok(Target { hosts, tls, connect_timeout: shared.get_connect_timeout().copied() })
+}
+
+/// A loopback `hostaddr` beside another machine's name is a tunnel to that machine.
+fn is_local(config: &Config) -> bool {
+    let is_loopback = |address: &IpAddr| address.to_canonical().is_loopback();
+    let is_here = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|it| is_loopback(&it))
+        }
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(is_here) && config.get_hostaddrs().iter().all(is_loopback)
 }
 
 fn driver_config(base: &str, parameters: &[(String, String)]) -> Result<Config> {
@@ -93,10 +111,7 @@ fn hosts(shared: &Config, query: &Config) -> Result<Vec<(String, Config)>> {
         let port = ports.get(place).or(ports.first()).copied().unwrap_or(DEFAULT_PORT);
         let name = match names.get(place) {
             Some(Host::Tcp(name)) => name.clone(),
-            Some(Host::Unix(folder)) => {
-                config.ssl_mode(SslMode::Disable);
-                folder.display().to_string()
-            }
+            Some(Host::Unix(folder)) => folder.display().to_string(),
             None => addresses[place].to_string(),
         };
         if let Some(&address) = addresses.get(place) {
@@ -112,7 +127,6 @@ fn hosts(shared: &Config, query: &Config) -> Result<Vec<(String, Config)>> {
 fn without_hosts(all: &Config) -> Config {
     let mut one = Config::new();
     one.application_name(all.get_application_name().unwrap_or_default())
-        .ssl_mode(all.get_ssl_mode())
         .ssl_negotiation(all.get_ssl_negotiation())
         .channel_binding(all.get_channel_binding())
         .connect_timeout(all.get_connect_timeout().copied().unwrap_or(TCP_CONNECT_TIMEOUT))

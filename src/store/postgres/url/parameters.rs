@@ -63,14 +63,14 @@ pub struct Parameters {
     pub places: Vec<(String, String)>,
     pub files: ServiceTls,
     pub sends_name: bool,
-    ssl_mode: String,
+    pub ssl_mode: Option<String>,
 }
 
 impl Parameters {
     pub fn new(files: ServiceTls) -> Self {
         let defaults = [("application_name", "duehook"), ("keepalives_idle", "30")];
         let for_driver = defaults.map(|(name, value)| (name.into(), value.into())).into();
-        Self { for_driver, places: Vec::new(), files, sends_name: true, ssl_mode: "prefer".into() }
+        Self { for_driver, places: Vec::new(), files, sends_name: true, ssl_mode: None }
     }
 
     /// A refusal never quotes the value, which may be a secret.
@@ -88,11 +88,14 @@ impl Parameters {
                 self.places.extend(value.split(',').map(|one| (name.into(), one.into())));
             }
 
-            ("sslmode", _) => self.ssl_mode = value.into(),
+            ("sslmode", _) => self.ssl_mode = Some(value.into()),
             ("ssl", "true" | "1") | ("sslrootcert", "system") | ("sslaccept", "strict") => {
-                self.ssl_mode = "verify-full".into();
+                self.ssl_mode = Some("verify-full".into());
             }
-            ("ssl", "false" | "0") => self.ssl_mode = "disable".into(),
+            ("ssl", "false" | "0") => self.ssl_mode = Some("disable".into()),
+            ("sslaccept", "accept_invalid_certs") => {
+                self.ssl_mode.get_or_insert_with(|| "prefer".into());
+            }
             ("sslrootcert", _) => self.files.ca_file = Some(value.into()),
             ("sslcert", _) => self.files.certificate = Some(value.into()),
             ("sslkey", _) => self.files.key = Some(value.into()),
@@ -106,7 +109,6 @@ impl Parameters {
             | ("ssl_min_protocol_version", "TLSv1" | "TLSv1.1" | "TLSv1.2")
             | ("ssl_max_protocol_version", "TLSv1.3")
             | ("sslcertmode", "allow")
-            | ("sslaccept", "accept_invalid_certs")
             | ("schema" | "currentSchema", "public") => {}
             ("client_encoding" | "encoding", _) if means_utf8(value) => {}
             _ if WITHOUT_BEARING.contains(&name) => {}
@@ -116,8 +118,8 @@ impl Parameters {
         Ok(())
     }
 
-    pub fn ssl_mode(&self) -> Result<(SslMode, Check), &'static str> {
-        Ok(match self.ssl_mode.as_str() {
+    pub fn ssl_mode(&self, default: &str) -> Result<(SslMode, Check), &'static str> {
+        Ok(match self.ssl_mode.as_deref().unwrap_or(default) {
             "disable" => (SslMode::Disable, Check::Nothing),
             "allow" | "prefer" => (SslMode::Prefer, Check::Nothing),
             "require" if self.files.ca_file.is_none() => (SslMode::Require, Check::Nothing),

@@ -14,11 +14,12 @@ fn with_query(query: &str) -> Target {
 #[test]
 fn the_forms_of_hosted_databases_are_read_as_libpq_reads_them() {
     for (query, mode, check) in [
-        ("", SslMode::Prefer, Check::Nothing),
+        ("sslmode=prefer", SslMode::Prefer, Check::Nothing),
+        ("sslaccept=accept_invalid_certs", SslMode::Prefer, Check::Nothing),
         ("sslmode=disable&gssencmode=disable", SslMode::Disable, Check::Nothing),
         ("sslmode=require&channel_binding=require", SslMode::Require, Check::Nothing),
         ("sslmode=require&supa=base-pooler.x&pgbouncer=true", SslMode::Require, Check::Nothing),
-        ("schema=public&connection_limit=5&pool_timeout=2", SslMode::Prefer, Check::Nothing),
+        ("schema=public&connection_limit=5&pool_timeout=2", SslMode::Require, Check::IssuerAndName),
         ("sslmode=no-verify&client_encoding=UTF-8", SslMode::Require, Check::Nothing),
         ("sslmode=require&sslrootcert=%2Fca.pem", SslMode::Require, Check::Issuer),
         ("sslmode=verify-ca&target_session_attrs=primary", SslMode::Require, Check::Issuer),
@@ -27,6 +28,22 @@ fn the_forms_of_hosted_databases_are_read_as_libpq_reads_them() {
     ] {
         let target = with_query(query);
         assert_eq!((target.hosts[0].1.get_ssl_mode(), target.tls.check), (mode, check), "{query}");
+    }
+}
+
+#[test]
+fn with_no_sslmode_only_this_machine_goes_unverified() {
+    for (place, mode, check) in [
+        ("localhost/x", SslMode::Prefer, Check::Nothing),
+        ("127.0.0.2,[::1]/x", SslMode::Prefer, Check::Nothing),
+        ("/x?host=/run/postgresql", SslMode::Disable, Check::Nothing),
+        ("db/x", SslMode::Require, Check::IssuerAndName),
+        ("192.0.2.1/x?sslrootcert=ca.pem", SslMode::Require, Check::IssuerAndName),
+        ("localhost,db/x", SslMode::Require, Check::IssuerAndName),
+        ("localhost/x?hostaddr=192.0.2.1", SslMode::Require, Check::IssuerAndName),
+    ] {
+        let target = read(&format!("postgres://u@{place}"));
+        assert_eq!((target.hosts[0].1.get_ssl_mode(), target.tls.check), (mode, check), "{place}");
     }
 }
 
