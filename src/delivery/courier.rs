@@ -31,9 +31,6 @@ use crate::secrets::sha256;
 use crate::tls::{self, TlsError};
 use crate::turns::Turns;
 
-/// How long a request for the proxy waits for the node's own look-up of its host.
-const PROXY_LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
-
 pub const INVALID_JOB: &str = "the stored job does not make a valid request";
 
 pub struct CourierConfig {
@@ -229,7 +226,7 @@ impl Courier {
         url: &Url,
         request: Request,
     ) -> Result<Answer<'a>, Reply> {
-        self.check_for_proxy(url).await.map_err(blocked)?;
+        self.check_for_proxy(url).await?;
         pools
             .send(request)
             .await
@@ -237,13 +234,13 @@ impl Courier {
     }
 
     /// A proxy resolves names itself, so only it can judge the address that is dialled. The node
-    /// still refuses a name that it sees to be blocked. It passes on one that it cannot resolve,
-    /// because networks that need a proxy often have no outside DNS.
-    async fn check_for_proxy(&self, url: &Url) -> Result<(), Blocked> {
+    /// still refuses a name that it sees to be blocked.
+    async fn check_for_proxy(&self, url: &Url) -> Result<(), Reply> {
         let Some((names, name)) = self.proxied_names.as_ref().zip(url.domain()) else {
             return Ok(());
         };
-        timeout(PROXY_LOOKUP_PATIENCE, names.check_all(name)).await.unwrap_or(Ok(()))
+        let verdict = names.check_all(name).await.map_err(|why| Reply::Failed(why.to_string()))?;
+        verdict.map_err(blocked)
     }
 }
 

@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 use hyper_util::client::legacy::connect::dns::Name;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SetOnce};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tower::{BoxError, Service};
 
 use super::guard::{AddressGuard, Blocked};
@@ -23,6 +23,8 @@ pub const MAX_LOOKUPS: usize = 2048;
 const TURN_PATIENCE: Duration = Duration::from_secs(10);
 /// How long an answer is used again. A failure is not.
 const ANSWER_LIFETIME: Duration = Duration::from_secs(5);
+/// How long a request for the proxy waits for the node's own look-up of its host.
+const PROXY_PATIENCE: Duration = Duration::from_secs(2);
 
 #[async_trait]
 pub trait Resolver: Send + Sync {
@@ -52,8 +54,19 @@ impl Resolver for SystemResolver {
 #[error("the host name did not resolve")]
 pub struct Unresolved;
 
-/// Empty if the name did not resolve.
-type Answer = Arc<SetOnce<Vec<IpAddr>>>;
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the look-up of the host name timed out, so the address guard could not judge it: the node's \
+     DNS must answer or refuse within 2 s"
+)]
+pub struct Unjudged;
+
+#[derive(Clone)]
+struct Answer {
+    asked_at: Instant,
+    /// Empty if the name did not resolve.
+    addresses: Arc<SetOnce<Vec<IpAddr>>>,
+}
 
 #[derive(Clone)]
 pub struct Names {
@@ -68,8 +81,15 @@ impl Names {
     }
 
     /// Refuses a name if any of its addresses is blocked: for when a proxy picks which to dial.
-    pub async fn check_all(&self, name: &str) -> Result<(), Blocked> {
-        self.look_up(name).wait().await.iter().try_for_each(|address| self.guard.check(*address))
+    /// One that fails at once passes, because networks that need a proxy often have no outside DNS.
+    pub async fn check_all(&self, name: &str) -> Result<Result<(), Blocked>, Unjudged> {
+        let answer = self.look_up(name);
+        let addresses = timeout(PROXY_PATIENCE, answer.addresses.wait()).await.or(Err(Unjudged))?;
+        // A caller that joins a look-up late sees the resolver's own timeout as a quick failure.
+        if addresses.is_empty() && answer.asked_at.elapsed() >= PROXY_PATIENCE {
+            return Err(Unjudged);
+        }
+        Ok(addresses.iter().try_for_each(|address| self.guard.check(*address)))
     }
 
     /// All callers share one look-up of a name. A look-up cannot be cancelled, so a burst for one
@@ -79,7 +99,7 @@ impl Names {
         if let Some(answer) = answers.get(name) {
             return answer.clone();
         }
-        let answer = Answer::default();
+        let answer = Answer { asked_at: Instant::now(), addresses: Arc::default() };
         answers.insert(name.to_owned(), answer.clone());
         tokio::spawn(self.clone().fill(name.to_owned(), answer.clone()));
         answer
@@ -89,9 +109,9 @@ impl Names {
         let addresses = self.resolver.addresses(&name).await.unwrap_or_default();
         if addresses.is_empty() {
             self.answers.lock().remove(&name);
-            let _ = answer.set(addresses);
+            let _ = answer.addresses.set(addresses);
         } else {
-            let _ = answer.set(addresses);
+            let _ = answer.addresses.set(addresses);
             tokio::time::sleep(ANSWER_LIFETIME).await;
             self.answers.lock().remove(&name);
         }
@@ -111,7 +131,7 @@ impl Service<Name> for Names {
     fn call(&mut self, name: Name) -> Self::Future {
         let (answer, guard) = (self.look_up(name.as_str()), self.guard.clone());
         Box::pin(async move {
-            let addresses = answer.wait().await;
+            let addresses = answer.addresses.wait().await;
             let open = addresses.iter().filter(|address| guard.check(**address).is_ok());
             let open: Vec<_> = open.map(|address| SocketAddr::new(*address, 0)).collect();
             if open.is_empty() {

@@ -91,7 +91,7 @@ async fn tls_needs_a_trusted_certificate_for_that_host() {
 }
 
 /// The guard allows nothing: the proxy's own address is the operator's choice.
-fn behind(proxy: &Receiver, resolver: Arc<FakeNames>) -> CourierConfig {
+fn behind(proxy: &Receiver, resolver: Arc<dyn Resolver>) -> CourierConfig {
     let proxy = Some(format!("http://ann:p%40ss@{}", proxy.address).parse().unwrap());
     CourierConfig { proxy, resolver, guard: AddressGuard::default(), ..config() }
 }
@@ -124,6 +124,28 @@ async fn the_guard_still_refuses_what_it_can_see_behind_a_proxy() {
     for host in ["http://127.0.0.1", "https://shop.example"] {
         let reply = sender.send(&spec(proxy.url(host)), b"").await;
         assert!(matches!(reply, Reply::Blocked(_)), "{host}: {reply:?}");
+    }
+    proxy.assert_untouched();
+}
+
+#[tokio::test]
+async fn a_name_whose_look_up_times_out_does_not_reach_the_proxy() {
+    struct SilentNames;
+
+    #[async_trait]
+    impl Resolver for SilentNames {
+        async fn addresses(&self, _: &str) -> io::Result<Vec<IpAddr>> {
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            Err(io::ErrorKind::TimedOut.into())
+        }
+    }
+
+    let proxy = Receiver::new().await;
+    let sender = Sender::new(behind(&proxy, Arc::new(SilentNames)));
+    // The second joins the first one's look-up, and sees it fail.
+    for _ in 0..2 {
+        let reply = sender.send(&spec(proxy.url("http://shop.example")), b"").await;
+        assert_eq!(reply, Reply::Failed(names::Unjudged.to_string()));
     }
     proxy.assert_untouched();
 }
