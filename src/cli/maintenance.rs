@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::say;
@@ -54,6 +54,10 @@ impl CopyTo {
             "there is no database in {}: check --data-dir",
             folder.display()
         );
+        // A cluster would send what the folder holds back.
+        if let Some(notice) = storage.data_dir.restore_notice() {
+            bail!(notice);
+        }
         let key = storage.sealing()?;
         let source = Store::sqlite(folder, key.clone()).await?;
         let target = Store::postgres(&storage.postgres(&self.to), key).await;

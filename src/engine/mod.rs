@@ -55,6 +55,8 @@ pub struct Parts {
     pub api: bool,
     /// Whether this node delivers.
     pub worker: bool,
+    /// Whether the store is a backup whose jobs must not go out yet.
+    pub is_restored: bool,
     /// How long delivered and cancelled jobs are kept.
     pub retention: Duration,
     pub dead_retention: Duration,

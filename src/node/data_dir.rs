@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::admin_token::{self, WeakToken};
 use crate::secrets::{self, MasterKey, SecretError};
-use crate::store::DATABASE_FILE;
+use crate::store::{self, DATABASE_FILE, StoreError};
 
 pub const MASTER_KEY_FILE: &str = "master.key";
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
@@ -20,6 +20,8 @@ pub const DEV_KEY_FILE: &str = "dev.key";
 const SERVED_FILE: &str = "served";
 /// It is there once `duehook copy` has moved the store to PostgreSQL.
 const COPIED_FILE: &str = "copied";
+/// It is there from the first start on a backup until the operator deletes it.
+const RESTORED_FILE: &str = "restored";
 
 type Result<T> = std::result::Result<T, DataDirError>;
 
@@ -35,6 +37,8 @@ pub enum DataDirError {
          or, if that copy is not in use, delete {0}/{COPIED_FILE}"
     )]
     Copied(PathBuf),
+    #[error(transparent)]
+    Store(#[from] StoreError),
     #[error("{0} is damaged")]
     Damaged(PathBuf, #[source] SecretError),
     #[error("{0} is weak")]
@@ -155,6 +159,28 @@ impl DataDir {
             return Err(DataDirError::Copied(self.path.clone()));
         }
         Ok(())
+    }
+
+    /// Moves the mark of a backup out of the database, to a file that the operator can delete.
+    pub fn note_restore(&self) -> Result<()> {
+        if store::is_backup(&self.path) {
+            self.mark(RESTORED_FILE, "This store is a backup, so no node sends its jobs.")?;
+            store::unmark_backup(&self.path)?;
+        }
+        Ok(())
+    }
+
+    /// What the operator must hear, if the store is a backup whose jobs are held.
+    pub fn restore_notice(&self) -> Option<String> {
+        let (folder, file) = (self.path.display(), self.path.join(RESTORED_FILE));
+        (file.is_file() || store::is_backup(&self.path)).then(|| {
+            format!(
+                "NO JOB IS SENT from {folder}, because it is a restored backup, which knows of no \
+                 later cancel: while a node serves it, cancel what must not fire, then delete {} \
+                 and restart the node",
+                file.display()
+            )
+        })
     }
 
     fn mark(&self, name: &str, meaning: &str) -> Result<()> {

@@ -80,6 +80,9 @@ impl Node {
     /// Whatever can fail comes before the engine, which starts delivering at once.
     pub(crate) async fn start(settings: &Settings) -> Result<Self> {
         settings.check()?;
+        if settings.is_embedded() {
+            settings.storage.data_dir.note_restore()?;
+        }
         let capacity = Capacity::of_process(settings.delivery.max_in_flight)?;
         let shortfall = capacity.shortfall(settings.delivery.max_in_flight);
         for advice in settings.advice().into_iter().chain(shortfall) {

@@ -22,6 +22,7 @@ pub async fn open(
     capacity: Capacity,
 ) -> Result<Parts> {
     let traces = settings.trace_plan().collector.map(Traces::to).unwrap_or_default();
+    let is_restored = settings.restore_notice().is_some();
     let store = store(&settings.storage).await?;
     let services = async { Ok((broker(settings).await?, limits(settings).await?)) };
     match services.await {
@@ -35,7 +36,8 @@ pub async fn open(
             traces,
             api: settings.has_role(Role::Api),
             audit_retention: settings.node.audit_retention,
-            worker: settings.has_role(Role::Worker),
+            worker: settings.has_role(Role::Worker) && !is_restored,
+            is_restored,
             retention: settings.node.retention(),
             dead_retention: settings.node.dead_retention(),
             max_in_flight: capacity.in_flight,

@@ -74,7 +74,7 @@ pub use self::schedules::StoredSchedule;
 pub use self::sealing::Sealing;
 pub use self::sql::Access;
 use self::sql::{Dialect, Driver};
-pub use self::sqlite::{DATABASE_FILE, backup};
+pub use self::sqlite::{DATABASE_FILE, backup, is_backup, unmark_backup};
 pub use self::tenants::StoredTenant;
 pub use self::transient_flows::TransientFlow;
 use self::turns::StoreTurns;

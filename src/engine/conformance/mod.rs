@@ -113,6 +113,7 @@ impl Fixture {
             courier: Courier::new(CourierConfig::default()).unwrap(),
             metrics: Arc::default(),
             worker: true,
+            is_restored: false,
             name: "test".into(),
             api: true,
             traces: Traces::default(),

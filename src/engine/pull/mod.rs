@@ -32,6 +32,9 @@ impl Engine {
         name: &str,
         terms: PullTerms,
     ) -> Result<Vec<Pulled>> {
+        if self.0.parts.is_restored {
+            return Err(Error::Unavailable("it is a restored backup, whose jobs are held".into()));
+        }
         let arrived = Instant::now();
         let errand = Errand { tenant, destination: destination_hash(tenant, name), terms };
         // Seated before the first look, so that no ring falls between the two.

@@ -54,7 +54,12 @@ impl Settings {
             ),
         ];
         let applicable = advice.into_iter().filter(|(applies, _)| *applies);
-        applicable.map(|(_, text)| text.into()).chain(self.trace_plan().advice).collect()
+        let advice = applicable.map(|(_, text)| text.into()).chain(self.trace_plan().advice);
+        advice.chain(self.restore_notice()).collect()
+    }
+
+    pub fn restore_notice(&self) -> Option<String> {
+        self.is_embedded().then(|| self.storage.data_dir.restore_notice())?
     }
 
     /// `None` if it is left to the data folder.

@@ -22,6 +22,8 @@ use super::error::Result;
 use super::sql::{Access, Driver, Work};
 
 pub const DATABASE_FILE: &str = "duehook.db";
+/// What the file's header holds as its `user_version` if it is a backup.
+const BACKUP_MARK: i32 = 1;
 const READ_ONLY: &str = "PRAGMA query_only = ON";
 const CALLER_READERS: usize = 6;
 const WORKER_READERS: usize = 2;
@@ -119,13 +121,33 @@ pub fn backup(data_dir: &Path, to: &Path) -> Result<()> {
     // Under another name until it is whole, so that a failed backup never passes for a good one.
     let partial = to.with_added_extension("partial");
     private_file().truncate(true).open(&partial).map_err(|error| unusable(to, error))?;
-    if let Err(error) = source.execute("VACUUM INTO ?1", [partial.to_string_lossy()]) {
+    let written = source.execute("VACUUM INTO ?1", [partial.to_string_lossy()]);
+    if let Err(error) = written.and_then(|_| set_mark(&partial, BACKUP_MARK)) {
         let _ = std::fs::remove_file(&partial);
         return Err(unusable(to, error));
     }
     sync(&partial)?;
     std::fs::rename(&partial, to).map_err(|error| unusable(to, error))?;
     sync(to.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")))
+}
+
+/// Whether the database was written by [`backup`]. If it cannot be read, opening it will say why.
+pub fn is_backup(data_dir: &Path) -> bool {
+    let file =
+        Connection::open_with_flags(data_dir.join(DATABASE_FILE), OpenFlags::SQLITE_OPEN_READ_ONLY);
+    let mark =
+        file.and_then(|file| file.pragma_query_value(None, "user_version", |row| row.get(0)));
+    mark.is_ok_and(|mark: i32| mark == BACKUP_MARK)
+}
+
+/// Makes a backup an ordinary database again.
+pub fn unmark_backup(data_dir: &Path) -> Result<()> {
+    let path = data_dir.join(DATABASE_FILE);
+    set_mark(&path, 0).map_err(|error| unusable(&path, error))
+}
+
+fn set_mark(file: &Path, mark: i32) -> rusqlite::Result<()> {
+    Connection::open(file)?.pragma_update(None, "user_version", mark)
 }
 
 fn lock_folder(data_dir: &Path) -> Result<File> {

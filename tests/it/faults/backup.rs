@@ -37,6 +37,8 @@ async fn a_backup_taken_under_load_restores_all_that_was_accepted_before_it() {
     fs::copy(installation.path("backup.db"), folder.join("duehook.db")).unwrap();
     assert!(refusal(&restored, &["serve"]).await.contains("not its master key"));
     fs::copy(installation.path("data/master.key"), folder.join("master.key")).unwrap();
+    restored.start().await.stop().await;
+    fs::remove_file(folder.join("restored")).unwrap();
     let node = restored.start().await;
 
     let tenant = tenant.via(&node);
@@ -46,6 +48,38 @@ async fn a_backup_taken_under_load_restores_all_that_was_accepted_before_it() {
     run_now(&tenant, &receiver, &before[0]).await;
     let is_done = async || (node.metric("duehook_jobs_pending").await == 299.0).then_some(());
     eventually("the jobs that were due or running to finish", is_done).await;
+}
+
+#[tokio::test]
+async fn a_restored_backup_sends_nothing_until_the_operator_says_so() {
+    let installation = Installation::new(Mode::Embedded).await;
+    let mut node = installation.with("DUEHOOK_ROLES", "api").start().await;
+    let (tenant, receiver) = (node.new_tenant().await, Receiver::start().await);
+    let due = tenant.create_all(vec![json!({ "url": receiver.url("/") }); 2]).await;
+    tenant.put("/v1/destinations/laptop", json!({ "pull": true })).await.expect(201);
+    tenant.create(json!({ "to": "laptop" })).await;
+    let folder = installation.path("restored");
+    fs::create_dir(&folder).unwrap();
+    assert!(installation.spawn(&["backup", "restored/duehook.db"]).exit().await.success());
+    node.stop().await;
+
+    let restored = installation.with("DUEHOOK_DATA_DIR", &folder);
+    let copy = ["copy", "--to", &format!("postgres://127.0.0.1:{}/x", receiver.port())];
+    assert!(refusal(&restored, &copy).await.contains("restored backup"));
+    // A restart is not the operator's word.
+    restored.start().await.stop().await;
+    let mut node = restored.start().await;
+    node.prints("NO JOB IS SENT").await;
+    let held = tenant.via(&node);
+    held.post("/v1/destinations/laptop/pull", json!({ "wait": 0 })).await.problem(503);
+    held.delete(&format!("/v1/jobs/{}", due[0].id())).await.expect(200);
+    node.stop().await;
+    assert_eq!(receiver.connections(), 0);
+
+    fs::remove_file(folder.join("restored")).unwrap();
+    let node = restored.start().await;
+    tenant.via(&node).job_in("delivered", due[1].id()).await;
+    assert_eq!(receiver.requests().len(), 1);
 }
 
 #[tokio::test]
