@@ -9,7 +9,7 @@ pub mod change;
 pub mod conduct;
 pub mod credential_fields;
 pub mod credentials;
-mod cron;
+pub mod cron;
 mod decimal;
 pub mod destination;
 pub mod destination_fields;

@@ -11,6 +11,7 @@ in_both_modes!(
     idle_keys_make_room_at_the_quota_of_flows,
     a_large_message_to_a_large_group_stays_within_the_nodes_memory,
     refused_endpoints_leave_no_destination,
+    a_cron_is_refused_only_if_qstash_may_read_it_otherwise,
 );
 
 fn publish(scene: &Scene, key: &str, limits: &str) -> Call {
@@ -27,6 +28,25 @@ fn add_endpoints(scene: &Scene, count: usize) -> Call {
 
 async fn flow_names(client: &Client) -> Vec<String> {
     client.list("/v1/flows").await.iter().map(|flow| flow.text("name").to_owned()).collect()
+}
+
+async fn a_cron_is_refused_only_if_qstash_may_read_it_otherwise(mode: Mode) {
+    let Scene { tenant, receiver, .. } = &Scene::shared(mode).await;
+    let path = format!("/v2/schedules/{}", receiver.url("/"));
+    for (cron, status) in [
+        ("0 0 */2 * MON", 400),
+        ("0 0 * * 1/2", 400),
+        ("0 0 1-31/2 * MON", 201),
+        ("*/45 0 1 1 *", 201),
+        ("0 0 ? * 2", 201),
+    ] {
+        let answer = tenant.trigger(&path).header("upstash-cron", cron).await;
+        assert_eq!(
+            (answer.status, answer.text.contains("two readings")),
+            (status, status == 400),
+            "{cron}"
+        );
+    }
 }
 
 async fn a_refused_batch_changes_nothing(mode: Mode) {

@@ -13,6 +13,7 @@ use crate::api::extract::{Call, RawBody, Read, Segment, Write};
 use crate::api::problem::Problem;
 use crate::api::reply::{self, Answer};
 use crate::engine::{Error, PutTerms, Records, if_any};
+use crate::model::cron;
 use crate::model::duration;
 use crate::model::filter::JobFilter;
 use crate::model::job::State;
@@ -79,6 +80,14 @@ async fn store(call: &RawCall<Write>, schedule: Schedule) -> Result<(), Problem>
         let old = if_any(records.schedule(&schedule.name).await)?;
         if old.as_ref().is_some_and(|old| Profile::of(&old.spec).is_none()) {
             return Err(invalid("Upstash-Schedule-Id: a schedule of the native API has this name"));
+        }
+        // QStash does not say which reading is its own. What is stored may be repeated.
+        let cadence = &schedule.timetable.cadence;
+        if let Cadence::Cron { expression, .. } = cadence
+            && old.as_ref().is_none_or(|old| old.timetable.cadence != *cadence)
+            && let Some(advice) = cron::doubt_among_crontabs(expression)
+        {
+            return Err(invalid(format_args!("Upstash-Cron: it has two readings. {advice}")));
         }
         call.engine.grant_flows(tenant, wishes.clone()).await?;
         let precondition = Precondition::unchanged(old.map(|old| old.revision));

@@ -21,6 +21,12 @@ pub fn about(expression: &Expression) -> Vec<String> {
     steps.chain(days).flatten().collect()
 }
 
+/// Where schedulers of five fields differ from each other, whatever the author meant.
+pub fn among_crontabs(expression: &Expression) -> Option<String> {
+    let steps = weekday_steps(expression).filter(|_| expression.dialect == Dialect::Crontab);
+    steps.or_else(|| both_days(expression).filter(|_| expression.day_rule == DayRule::BothByStar))
+}
+
 /// `*/45` runs at 0 and 45 minutes past, and `*/90` once an hour.
 fn uneven_step(
     expression: &Expression,

@@ -37,6 +37,11 @@ pub fn doubts(text: &str) -> Vec<String> {
     Expression::read(text).map(|expression| doubts::about(&expression)).unwrap_or_default()
 }
 
+/// The doubt, if there is one, that another scheduler of five fields runs it on the same days.
+pub fn doubt_among_crontabs(text: &str) -> Option<String> {
+    doubts::among_crontabs(&Expression::read(text).ok()?)
+}
+
 #[derive(Debug)]
 pub struct Cron {
     expression: Expression,
