@@ -8,24 +8,10 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::api::Request;
 use super::entries::Entries;
 use crate::model::redact;
-use crate::model::setting::{SettingKind, SettingName};
+use crate::model::setting::{DERIVED_FIELDS, SettingKind, SettingName};
 
-/// Only answers have these.
-const READ_ONLY: [&str; 13] = [
-    "name",
-    "backlog",
-    "in_flight",
-    "blocked_by",
-    "breaker_state",
-    "description",
-    "warnings",
-    "next_runs",
-    "skipped_runs",
-    "created_at",
-    "inherited",
-    "damaged",
-    "google_id_token.client_email",
-];
+/// A body has none of these either, although the audit trail shows them.
+const ECHOED_FIELDS: [&str; 3] = ["name", "damaged", "google_id_token.client_email"];
 
 pub fn request(method: fn(&[&dyn Display]) -> Request, setting: &SettingName) -> Request {
     match setting.kind {
@@ -42,7 +28,8 @@ pub fn as_body(answer: &Entries) -> Result<Entries> {
         "null" | "{}" | "[]" => false,
         // A schedule's own `jwt: false` overrides its destination's.
         "false" if path != "jwt" || inherited.is_empty() => false,
-        _ => !READ_ONLY.contains(&path) && !inherited.iter().any(|field| field == path),
+        _ if DERIVED_FIELDS.contains(&path) || ECHOED_FIELDS.contains(&path) => false,
+        _ => !inherited.iter().any(|field| field == path),
     };
     let mut body = Entries::default();
     for (name, value) in &answer.0 {

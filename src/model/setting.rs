@@ -8,6 +8,23 @@ use utoipa::ToSchema;
 
 use super::name::check_name;
 
+/// The fields of answers that no caller sets.
+pub const DERIVED_FIELDS: [&str; 13] = [
+    "id",
+    "created_at",
+    "last_used_at",
+    "hint",
+    "backlog",
+    "in_flight",
+    "blocked_by",
+    "breaker_state",
+    "description",
+    "warnings",
+    "next_runs",
+    "skipped_runs",
+    "inherited",
+];
+
 // In the order in which they may name each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

@@ -19,24 +19,8 @@ use crate::model::flow::FlowLoad;
 use crate::model::id::{KeyId, TenantId, minted_at};
 use crate::model::invalid::Invalid;
 use crate::model::name::Name;
+use crate::model::setting::DERIVED_FIELDS;
 use crate::wire::{TenantView, Timestamp, When};
-
-/// The fields of answers that no caller sets.
-const DERIVED_FIELDS: [&str; 13] = [
-    "id",
-    "created_at",
-    "last_used_at",
-    "hint",
-    "backlog",
-    "in_flight",
-    "blocked_by",
-    "breaker_state",
-    "description",
-    "warnings",
-    "next_runs",
-    "skipped_runs",
-    "inherited",
-];
 
 pub fn routes() -> Routes {
     Routes::default().routes(routes!(list_audit)).routes(routes!(list_all_audit))

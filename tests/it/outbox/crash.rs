@@ -27,7 +27,7 @@ const WRITE: &str = "
            duehook_outbox.cancel('paid-' || key || '-' || count)
     FROM counted";
 
-beside_both_modes!(on_its_own_service_what_was_committed_happens_once_and_in_order);
+in_both_modes!(beside_postgres: on_its_own_service_what_was_committed_happens_once_and_in_order);
 
 async fn on_its_own_service_what_was_committed_happens_once_and_in_order(mode: Mode) {
     let postgres = OwnService::start("postgres").await;

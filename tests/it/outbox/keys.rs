@@ -2,7 +2,8 @@
 
 use super::*;
 
-beside_both_modes!(
+in_both_modes!(
+    beside_postgres:
     no_timeout_fires_whose_cancel_waits_anywhere_in_the_backlog,
     a_key_ends_as_its_writes_would_have_left_it_in_time,
     a_write_that_is_refused_or_stale_overtakes_nothing,

@@ -17,26 +17,6 @@ use crate::support::*;
 /// For hundreds of commits in a row, each of which waits for a disk that may be busy.
 const BACKLOG_PATIENCE: Duration = Duration::from_mins(3);
 
-/// As `in_both_modes`, but the outbox needs PostgreSQL beside an embedded node too.
-macro_rules! beside_both_modes {
-    ($($name:ident),+ $(,)?) => {$(
-        mod $name {
-            #[tokio::test]
-            #[ignore = "needs PostgreSQL: run scripts/test"]
-            async fn embedded() {
-                super::$name($crate::support::Mode::Embedded).await;
-            }
-
-            #[tokio::test]
-            #[ignore = "needs PostgreSQL, RabbitMQ and Redis: run scripts/test"]
-            async fn cluster() {
-                super::$name($crate::support::Mode::Cluster).await;
-            }
-        }
-    )+};
-}
-use beside_both_modes;
-
 /// A caller's database, and the commands that work on its outbox.
 struct Shop {
     url: String,

@@ -2,7 +2,8 @@
 
 use super::*;
 
-beside_both_modes!(
+in_both_modes!(
+    beside_postgres:
     jobs_arrive_in_the_order_of_their_commits_however_they_come_to_their_flow,
     a_line_keeps_its_order_while_its_destination_is_missing,
 );

@@ -2,7 +2,8 @@
 
 use super::*;
 
-beside_both_modes!(
+in_both_modes!(
+    beside_postgres:
     a_cause_that_can_pass_is_waited_out_and_holds_back_only_its_key,
     a_small_quota_of_requests_only_slows_the_relay,
     a_refused_write_is_counted_and_retried_unless_it_is_overtaken,

@@ -4,7 +4,7 @@ use super::*;
 
 const FORMAT_1: &str = include_str!("../../fixtures/outbox/format-1.sql");
 
-beside_both_modes!(pending_and_refused_writes_outlast_an_upgrade);
+in_both_modes!(beside_postgres: pending_and_refused_writes_outlast_an_upgrade);
 
 async fn pending_and_refused_writes_outlast_an_upgrade(mode: Mode) {
     let (scene, shop) = tokio::join!(Scene::shared(mode), Shop::without_outbox());

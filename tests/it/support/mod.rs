@@ -30,10 +30,18 @@ pub use tenant::Tenant;
 pub use tls::{Authority, Identity};
 
 /// Runs each `async fn name(mode: Mode)` as the tests `name::embedded` and `name::cluster`.
+/// After `beside_postgres:`, the embedded ones need PostgreSQL too.
 macro_rules! in_both_modes {
-    ($($name:ident),+ $(,)?) => {$(
+    ($($name:ident),+ $(,)?) => {
+        $(in_both_modes!(@one $name);)+
+    };
+    (beside_postgres: $($name:ident),+ $(,)?) => {
+        $(in_both_modes!(@one $name #[ignore = "needs PostgreSQL: run scripts/test"]);)+
+    };
+    (@one $name:ident $(#[$embedded:meta])?) => {
         mod $name {
             #[tokio::test]
+            $(#[$embedded])?
             async fn embedded() {
                 super::$name($crate::support::Mode::Embedded).await;
             }
@@ -44,7 +52,7 @@ macro_rules! in_both_modes {
                 super::$name($crate::support::Mode::Cluster).await;
             }
         }
-    )+};
+    };
 }
 pub(crate) use in_both_modes;
 
