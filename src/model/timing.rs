@@ -28,7 +28,7 @@ impl Timing<'_> {
                      \"2030-01-31T09:00:00+01:00\"",
                     ))
                 }
-                reading => reading.and_then(Reading::settled).map(Some).at("/run_at"),
+                reading => reading.map(Some).at("/run_at"),
             },
             (None, Some(delay)) => {
                 when::after(delay, now).map(Reading::from).map(Some).at("/delay")

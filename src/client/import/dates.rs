@@ -76,7 +76,7 @@ impl Dates {
             }
             other => other,
         };
-        time.and_then(Reading::settled).map_err(|error| match error {
+        time.map_err(|error| match error {
             WhenError::NoOffset => DateError::NoZone,
             WhenError::Unreadable => DateError::Unreadable,
             other => DateError::Other(other),

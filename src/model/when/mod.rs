@@ -6,7 +6,6 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jiff::fmt::rfc2822;
 use jiff::fmt::temporal::{Pieces, PiecesOffset};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use rust_decimal::Decimal;
@@ -21,8 +20,6 @@ const EARLIEST: Time = Time(1_009_843_200_000);
 const MILLISECONDS_FROM: u64 = 100_000_000_000;
 /// No time is printed at such length, so longer text is not worth splitting into words.
 const MAX_PRINTED_BYTES: usize = 256;
-/// The abbreviations that RFC 2822 defines. jiff would read any other as UTC.
-const RFC_2822_ZONES: [&str; 8] = ["EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reading {
@@ -36,30 +33,13 @@ impl From<Time> for Reading {
     }
 }
 
-impl Reading {
-    /// Refuses a text that stands for two instants, since a job at the wrong one would be early.
-    pub fn settled(self) -> Result<Self, WhenError> {
-        match self.doubt {
-            Some(Doubt::Repeated) => Err(WhenError::Repeated),
-            Some(Doubt::AmericanZone) => Err(WhenError::Abbreviation),
-            Some(Doubt::Skipped | Doubt::ZoneUnused) | None => Ok(self),
-        }
-    }
-}
-
 /// Why a time that was read may not be the one that the caller meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Doubt {
     #[error("a clock change skips this local time, so it was moved ahead by the gap")]
     Skipped,
-    #[error(
-        "a clock change repeats this local time, and the first was taken: add an offset to choose"
-    )]
-    Repeated,
     #[error("the time's own offset was used, and `timezone` has another: leave one of them out")]
     ZoneUnused,
-    #[error("the zone was read as North American, as RFC 2822 says: use an offset such as -0600")]
-    AmericanZone,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -113,7 +93,8 @@ pub fn parse(text: &str, zone: Option<&TimeZone>, now: Time) -> Result<Time, Whe
 
 /// Reads RFC 3339 and its common variants, what programming languages print, or a number of Unix
 /// seconds or milliseconds. `zone` applies if the text names neither an offset nor a zone. A local
-/// time that a clock change skips moves ahead by the gap, and one that it repeats means the first.
+/// time that a clock change skips moves ahead by the gap. A text that stands for two instants is
+/// refused, since a job at the wrong one would be early.
 pub fn read(text: &str, zone: Option<&TimeZone>, now: Time) -> Result<Reading, WhenError> {
     let text = text.trim();
     if let Some(number) = decimal::parse(text) {
@@ -164,7 +145,7 @@ fn locate(pieces: &Pieces<'_>, fallback: Option<&TimeZone>) -> Located {
         let doubt = match candidates.offset() {
             AmbiguousOffset::Unambiguous { .. } => None,
             AmbiguousOffset::Gap { .. } => Some(Doubt::Skipped),
-            AmbiguousOffset::Fold { .. } => Some(Doubt::Repeated),
+            AmbiguousOffset::Fold { .. } => return Err(WhenError::Repeated),
         };
         return Ok((candidates.compatible().map_err(out_of_range)?, doubt));
     };
@@ -192,13 +173,7 @@ fn locate_printed(text: &str, fallback: Option<&TimeZone>) -> Located {
         let mut instants = [candidates.earlier(), candidates.later()].into_iter().flatten();
         instants.find(|instant| zone.to_offset_info(*instant).abbreviation() == abbreviation)
     });
-    match (in_zone, rfc2822::DateTimeParser::new().parse_timestamp(text)) {
-        (Some(instant), _) => Ok((instant, None)),
-        (None, Ok(instant)) if RFC_2822_ZONES.contains(&abbreviation) => {
-            Ok((instant, Some(Doubt::AmericanZone)))
-        }
-        (None, _) => Err(WhenError::Abbreviation),
-    }
+    Ok((in_zone.ok_or(WhenError::Abbreviation)?, None))
 }
 
 /// Rewrites what jiff refuses, and returns how much it would lose: it reads a leap second as the

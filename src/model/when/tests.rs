@@ -49,7 +49,6 @@ fn times_are_read_as_languages_print_them() {
         ("JavaScript", "Fri Jan 15 2027 09:00:00 GMT+0100 (Central European Standard Time)"),
         ("JavaScript", "Fri, 15 Jan 2027 08:00:00 GMT"),
         ("RFC 2822", "15 Jan 2027 03:00 -0500"),
-        ("RFC 2822", "Fri, 15 Jan 2027 03:00:00 EST"),
         ("Rails", "Fri, 15 Jan 2027 09:00:00.000000000 CET +01:00"),
         ("Rails", "2027-01-15 08:00:00.000000000 UTC +00:00"),
         ("PHP", "Friday, 15-Jan-2027 08:00:00 UTC"),
@@ -89,19 +88,19 @@ fn a_zone_settles_what_an_abbreviation_means() {
 }
 
 #[test]
-fn a_time_with_a_second_reading_is_doubted() {
+fn a_time_with_a_second_reading_is_doubted_or_refused() {
     let paris = zone("Europe/Paris").unwrap();
     for (text, doubt) in [
         ("2027-03-28 02:30", Some(Doubt::Skipped)),
-        ("2027-10-31 02:30", Some(Doubt::Repeated)),
         ("2027-01-15T09:00Z", Some(Doubt::ZoneUnused)),
-        ("Fri, 15 Jan 2027 02:00:00 CST", Some(Doubt::AmericanZone)),
         ("2027-10-31T02:30+01:00", None),
         ("2027-01-15 09:00", None),
         ("1800000000", None),
     ] {
         assert_eq!(super::read(text, Some(&paris), NOW).unwrap().doubt, doubt, "{text}");
     }
+    assert_eq!(parse("2027-10-31 02:30", Some(&paris), NOW), Err(WhenError::Repeated));
+    assert_eq!(read("Fri, 15 Jan 2027 02:00:00 CST"), Err(WhenError::Abbreviation));
 }
 
 #[test]
@@ -127,7 +126,6 @@ fn a_zone_places_a_time_that_has_no_offset() {
         ("2027-01-15T03:00:00Z", "2027-01-15T03:00:00.000Z"),
         ("2027-01-15T09:00[Europe/Paris]", "2027-01-15T08:00:00.000Z"),
         ("2027-03-14 02:30", "2027-03-14T07:30:00.000Z"),
-        ("2027-11-07 01:30", "2027-11-07T05:30:00.000Z"),
     ] {
         assert_eq!(parse(text, Some(&new_york), NOW).unwrap().to_string(), utc, "{text}");
     }
