@@ -28,6 +28,12 @@ def metric(system: System, series: str) -> float:
     return sum(float(value) for name, _, value in samples if name == series)
 
 
+def timed_ms(system: System, key: str, method: str, path: str, body: object = None) -> float:
+    started = time.perf_counter()
+    system.call(key, method, path, body)
+    return (time.perf_counter() - started) * 1000
+
+
 def count(system: System, key: str, state: str) -> int:
     return int(system.call(key, "GET", "/v1/stats")["counts"][state])
 

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from .load import Figures, Load, hookload
+from .probes import timed_ms
 from .systems import MODES, System
 from .workload import Trial, Workload
 
@@ -32,9 +33,7 @@ class Tenant:
         return self.system.call(self.key, method, path, body)
 
     def timed(self, method: str, path: str, body: object = None) -> float:
-        started = time.perf_counter()
-        self.call(method, path, body)
-        return (time.perf_counter() - started) * 1000
+        return timed_ms(self.system, self.key, method, path, body)
 
     def due(self, seconds: int) -> str:
         return datetime.fromtimestamp(self.first_due + seconds, timezone.utc).isoformat()

@@ -22,6 +22,10 @@ pub enum Scenario {
     /// Load jobs as a burst does, print the receivers' origins once they are due, and listen
     /// until standard input ends, or until jobs begin to arrive and then all have.
     Backlog,
+    /// Put a destination in place of each job.
+    Destinations,
+    /// Put a flow in place of each job.
+    Flows,
 }
 
 #[derive(Clone, Parser)]

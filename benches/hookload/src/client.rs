@@ -105,6 +105,14 @@ impl<P: Fn(usize) -> (i64, i64)> Load<P> {
         }
         let jobs = numbers.map(|n| self.job(n)).collect::<Vec<_>>().join(",");
         let call = match self.args.scenario {
+            Scenario::Destinations => {
+                let body = json!({ "url": self.url(first, 0) }).to_string();
+                return self.request(Call::Destination { name: first }, first, &body);
+            }
+            Scenario::Flows => {
+                let body = r#"{"concurrency":10,"rate_per_second":100}"#;
+                return self.request(Call::Flow { name: first }, first, body);
+            }
             Scenario::Orders => Call::Put { key: first },
             Scenario::Heartbeats => Call::Put { key: first % HEARTBEAT_KEYS },
             _ if self.args.cron && self.args.batch > 1 => {

@@ -72,6 +72,9 @@ async fn run(args: &Args) -> Result<Value> {
         Scenario::Orders | Scenario::Heartbeats => {
             sent = submit(args, origins, |_| (0, now_us() + 1800 * SECOND)).await?;
         }
+        Scenario::Destinations | Scenario::Flows => {
+            sent = submit(args, origins, |_| (0, 0)).await?;
+        }
         Scenario::Backlog => {
             (_, sent) = load_due_together(args, origins).await?;
             println!("{}", json!({ "origins": origins }));
@@ -86,7 +89,11 @@ async fn run(args: &Args) -> Result<Value> {
     }
     let (elapsed, cpu) = ((now_us() - start).max(1), others_cpu_us()? - cpu);
     let (mut report, done) = match args.scenario {
-        Scenario::Accept | Scenario::Orders | Scenario::Heartbeats => (json!({}), sent.jobs),
+        Scenario::Accept
+        | Scenario::Orders
+        | Scenario::Heartbeats
+        | Scenario::Destinations
+        | Scenario::Flows => (json!({}), sent.jobs),
         // Held jobs are not lost.
         Scenario::Backlog => (json!({ "arrived": receiver.arrived() }), receiver.arrived()),
         _ => {

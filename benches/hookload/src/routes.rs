@@ -8,6 +8,8 @@ pub enum Call {
     Batch,
     Schedule { name: usize },
     Schedules,
+    Destination { name: usize },
+    Flow { name: usize },
     Put { key: usize },
     Cancel { key: usize },
 }
@@ -28,12 +30,14 @@ impl Call {
             Self::Batch => "POST /v1/jobs/batch".to_owned(),
             Self::Schedule { name } => format!("PUT /v1/schedules/{name}"),
             Self::Schedules => "POST /v1/schedules/batch".to_owned(),
+            Self::Destination { name } => format!("PUT /v1/destinations/{name}"),
+            Self::Flow { name } => format!("PUT /v1/flows/{name}"),
             Self::Put { key } => format!("PUT /v1/expiries/order-{key}"),
             Self::Cancel { key } => format!("DELETE /v1/expiries/order-{key}"),
         }
     }
 
-    /// Restate has neither schedules nor QStash's protocol, and answers those calls with a 404.
+    /// Restate has neither settings nor QStash's protocol, and answers those calls with a 404.
     pub fn in_restate(self) -> String {
         match self {
             Self::Create { due } => match u64::try_from(due - now_us()) {
@@ -43,9 +47,7 @@ impl Call {
             Self::Batch => "POST /hooks/batch".to_owned(),
             Self::Put { key } => format!("POST /expiries/order-{key}/put"),
             Self::Cancel { key } => format!("POST /expiries/order-{key}/cancel"),
-            other @ (Self::Schedule { .. } | Self::Schedules | Self::Publish { .. }) => {
-                other.in_duehook()
-            }
+            other => other.in_duehook(),
         }
     }
 }
