@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from .load import FAULTS, Figures
-from .systems import MODES, PEERS, WITH_RESTATE
+from .systems import ALL_SYSTEMS, MODES, PEERS
 from .workload import Workload
 
 
@@ -33,7 +33,7 @@ def report(workloads: list[Workload], runs: list[Run]) -> str:
     header = [
         "workload",
         "figure",
-        *WITH_RESTATE,
+        *ALL_SYSTEMS,
         *(f"{mode} against the better peer" for mode in MODES),
     ]
     parts = [table([*header, "runs"], compared)] if compared else []
@@ -53,7 +53,7 @@ def comparable(runs: list[Run], work: str) -> dict[str, list[Run]]:
     last = {run.system: (run.build, run.size) for run in alike}
     return {
         system: [r for r in alike if r.system == system and (r.build, r.size) == last[system]]
-        for system in WITH_RESTATE
+        for system in ALL_SYSTEMS
         if system in last
     }
 
@@ -78,7 +78,7 @@ def flatten(figures: Figures, prefix: str = "") -> Iterator[tuple[str, float]]:
 
 def comparison(work: Workload, score: str, found: dict[str, list[Run]]) -> list[str]:
     scores = {system: row[score] for system, row in medians(found).items() if score in row}
-    cells = [work.name, score, *(spread(found.get(s, []), score) for s in WITH_RESTATE)]
+    cells = [work.name, score, *(spread(found.get(s, []), score) for s in ALL_SYSTEMS)]
     peers = [scores[peer] for peer in PEERS if peer in scores]
     for mode in MODES:
         if not (peers and all(peers) and scores.get(mode)):

@@ -18,13 +18,14 @@ from typing import Any
 import node_packages
 from stack import ROOT, Duehook, Postgres, RabbitMQ, Redis, Server, StackError
 
+from .awa import Awa
 from .restate import Restate, restate
 
 MODES = ("embedded", "cluster")
 PEERS = ("bullmq", "graphile")
 SYSTEMS = MODES + PEERS
-WITH_RESTATE = (*SYSTEMS, "restate")
-"""It runs only when it is named, and counts in no ratio."""
+ALL_SYSTEMS = (*SYSTEMS, "restate", "awa")
+"""The last two run only when they are named, and count in no ratio."""
 ON_POSTGRES = ("cluster", "graphile")
 MB = 1_000_000
 JOINING_SECONDS = 2
@@ -55,7 +56,7 @@ class Peer(Server):
 class System:
     """A scheduler's own process, and the services behind it."""
 
-    server: Peer | Restate | Duehook
+    server: Peer | Restate | Awa | Duehook
     services: list[Server]
 
     @property
@@ -126,6 +127,10 @@ def system(name: str, binary: Path, env: dict[str, str] | None = None) -> Iterat
         if name == "restate":
             server, handlers = up(restate(env))
             yield System(server, [handlers])
+            return
+        if name == "awa":
+            database = up(Postgres())
+            yield System(up(Awa(database, env)), [database])
             return
         if name in PEERS:
             backend: Server = Postgres() if name in ON_POSTGRES else Redis(durable=True)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from stack import Program
 
+from .awa import awa_tuning
 from .load import Figures, Load, faults, hookload
-from .systems import MODES, ON_POSTGRES, SYSTEMS, WITH_RESTATE
+from .systems import ALL_SYSTEMS, MODES, ON_POSTGRES, SYSTEMS
 from .workload import Trial, Workload
 
 OPENSSL = Program("openssl", "openssl")
@@ -22,6 +23,8 @@ HOPELESS_MS = 2000
 
 def tuning(trial: Trial, scenario: str, slow_receivers: bool = False) -> dict[str, str]:
     """The peers' best settings for a kind of work. duehook always runs with its defaults."""
+    if trial.system == "awa":
+        return awa_tuning(scenario)
     # Graphile Worker's lateness follows its poll interval down to about 5 ms, at a cost in CPU.
     poll_ms = 5 if scenario == "steady" else 20
     # BullMQ drains a little faster with fewer jobs at a time, if the receiver answers at once.
@@ -102,7 +105,7 @@ def judged(
 ) -> Workload:
     score = LATENESS if "rate" in size else RATE
     targets = {"embedded": embedded, "cluster": cluster}
-    return Workload(name, run, size, WITH_RESTATE, score, targets)
+    return Workload(name, run, size, ALL_SYSTEMS, score, targets)
 
 
 def variant(
