@@ -8,6 +8,7 @@ mod growth;
 mod jobs;
 mod life_cycle;
 mod model;
+mod outcomes;
 mod queue;
 mod schedules;
 mod search;

@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::model::attempt::{Ending, Response};
 use crate::model::draft::Draft;
 use crate::model::id::LaneId;
-use crate::model::job::Job;
+use crate::model::job::{Job, Progress};
 use crate::model::outcome::{Outcome, Verdict};
 use crate::model::time::Time;
 use crate::telemetry::AttemptOutcome;
@@ -25,6 +25,8 @@ pub struct Report {
     pub original: Option<Arc<Job>>,
     /// Set if a failure of the job could raise an alert.
     pub subjects: Option<Box<Subjects>>,
+    /// The job as it was claimed, if a request has delivered it. Its row then need not be read again.
+    pub delivered: Option<Arc<Progress>>,
 }
 
 /// The names by which an alert would tell of a job.
@@ -44,7 +46,14 @@ pub struct Audience {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, flow: None, notices: Vec::new(), original: None, subjects: None }
+        Self {
+            outcome,
+            flow: None,
+            notices: Vec::new(),
+            original: None,
+            subjects: None,
+            delivered: None,
+        }
     }
 }
 
@@ -73,8 +82,10 @@ impl Report {
             let (flow_key, schedule) = (job.spec.flow_key.clone(), job.spec.schedule.clone());
             Box::new(Subjects { origin, flow_key, schedule })
         });
+        let is_delivered = outcome.verdict == Verdict::Delivered && outcome.lease.is_some();
+        let delivered = is_delivered.then(|| Arc::new(job.progress.clone()));
         let notices = notices(job, &outcome, response, now);
-        Self { flow: audience.flow, notices, subjects, ..outcome.into() }
+        Self { flow: audience.flow, notices, subjects, delivered, ..outcome.into() }
     }
 
     /// Whether it makes so many jobs, or such large ones, that it is stored in its tenant's turn.

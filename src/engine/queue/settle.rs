@@ -12,7 +12,7 @@ use crate::engine::{Engine, Result};
 
 use crate::model::id::{JobId, LaneId, LeaseId};
 use crate::model::job::{Progress, State};
-use crate::model::outcome::Verdict;
+use crate::model::outcome::{Outcome, Verdict};
 
 use crate::model::streak::Sign;
 use crate::store::{Access, Db, Lease, StoredFlow, Writes};
@@ -47,32 +47,53 @@ impl Engine {
 /// Also returns the jobs for whose reports it has not got every lock.
 async fn try_lock(db: &Db, reports: &[Report]) -> Result<(Locked, HashSet<JobId>)> {
     let mut busy_flows = affected_flows(db, reports).await?;
-    let (flows, jobs, leases) = try_join!(
+    let unread = reports.iter().filter(|report| report.delivered.is_none());
+    let (flows, mut jobs, leases) = try_join!(
         db.try_lock_flows(busy_flows.clone()),
-        db.try_lock_jobs(jobs_of(reports)),
+        db.try_lock_jobs(unread.map(|report| report.outcome.job).collect()),
         db.try_lock_leases(leases_of(reports)),
     )?;
     busy_flows.retain(|&lane| flows.iter().all(|stored| stored.lane != lane));
-    let job_of = |report: &Report| {
-        jobs.get(jobs.binary_search_by_key(&report.outcome.job, |job| job.id).ok()?)
-    };
     let subjects_of = |report: &Report| {
-        let named = report.subjects.as_deref();
-        let subjects = named.and_then(|named| Some(Alarms::subjects_of(job_of(report)?, named)));
-        subjects.into_iter().flatten()
+        let named = job_of(report, &jobs).zip(report.subjects.as_deref());
+        named.map(|(job, named)| Alarms::subjects_of(job, named)).into_iter().flatten()
     };
     let busy_subjects =
         db.try_lock_troubles(reports.iter().flat_map(subjects_of).collect()).await?;
 
-    let has_lease = |id| leases.binary_search_by_key(&id, |lease| lease.id).is_ok();
+    let leased = leases.iter().flat_map(|lease| lease.jobs.iter().map(|job| (lease.id, job.id)));
+    let leased = HashSet::<_>::from_iter(leased);
     let is_contended = |report: &&Report| {
-        job_of(report).is_none()
-            || !report.outcome.lease.is_none_or(has_lease)
+        let Outcome { job, lease, .. } = report.outcome;
+        job_of(report, &jobs).is_none()
+            || lease.is_some_and(|lease| !leased.contains(&(lease, job)))
             || report.flow.is_some_and(|flow| busy_flows.contains(&flow))
             || subjects_of(report).any(|subject| busy_subjects.contains(&subject))
     };
-    let contended = reports.iter().filter(is_contended).map(|report| report.outcome.job).collect();
+    let mut contended =
+        HashSet::from_iter(reports.iter().filter(is_contended).map(|report| report.outcome.job));
+    jobs.extend(dequeue_delivered(db, reports, &mut contended).await?);
     Ok((Locked { flows, jobs, leases }, contended))
+}
+
+fn job_of<'a>(report: &'a Report, locked: &'a [Progress]) -> Option<&'a Progress> {
+    let place = || locked.binary_search_by_key(&report.outcome.job, |job| job.id).ok();
+    report.delivered.as_deref().or_else(|| locked.get(place()?))
+}
+
+/// Returns the delivered jobs that nobody has touched since their claim. The others are contended.
+async fn dequeue_delivered(
+    db: &Db,
+    reports: &[Report],
+    contended: &mut HashSet<JobId>,
+) -> Result<Vec<Progress>> {
+    let delivered = reports.iter().filter_map(|report| report.delivered.as_deref());
+    let delivered = Vec::from_iter(delivered.filter(|job| !contended.contains(&job.id)));
+    let dequeued = db.dequeue_untouched(delivered.iter().map(|job| job.id).collect()).await?;
+    let (untouched, touched): (Vec<_>, Vec<_>) =
+        delivered.into_iter().partition(|job| dequeued.binary_search(&job.id).is_ok());
+    contended.extend(touched.iter().map(|job| job.id));
+    Ok(untouched.into_iter().cloned().collect())
 }
 
 fn access_for(reports: &[Report]) -> Access {
@@ -170,7 +191,7 @@ struct Settlement<'a> {
 
 impl Settlement<'_> {
     async fn add(&mut self, job: &mut Progress, report: Report) -> Result<()> {
-        let Report { mut outcome, flow, notices, mut original, subjects } = report;
+        let Report { mut outcome, flow, notices, mut original, subjects, .. } = report;
         let now = self.writes.now;
         if let Some(to_group) = &original {
             if job.is_cancelling() {

@@ -20,7 +20,7 @@ use crate::store::cues::NewCues;
 use crate::store::error::Result;
 use crate::store::lanes::Pairing;
 use crate::store::sealing::StoredBody;
-use crate::store::sql::{Value, Write, args};
+use crate::store::sql::{Dialect, Value, Write, args};
 
 /// Changes to jobs, gathered in memory and applied as a few large statements. A job that is changed
 /// or erased must have been locked in the same transaction.
@@ -291,7 +291,31 @@ impl Db {
         self.add_tally(writes.tally, writes.now).await
     }
 
-    async fn write_rows(&self, rows: Rows) -> Result<()> {
+    /// For running jobs that this transaction goes on to finish, and whose leases it has locked. It
+    /// deletes their rows in place of locking and reading them, unless a caller has locked one since
+    /// its claim. Returns, in order, those that it has deleted. A transaction may call it once.
+    pub async fn dequeue_untouched(&self, ids: Vec<JobId>) -> Result<Vec<JobId>> {
+        if ids.is_empty() {
+            return Ok(ids);
+        }
+        // `xmax` names the last transaction to lock a row, and `xmin` the one that wrote it.
+        let is_unlocked = match self.sql.dialect() {
+            Dialect::Postgres => "(xmax = xmin OR xmax = '0')",
+            Dialect::Sqlite => "TRUE",
+        };
+        let sql = format!(
+            "DELETE FROM queue WHERE id = ANY($1) AND lease IS NOT NULL AND sequel = 0 AND {is_unlocked}
+            RETURNING id"
+        );
+        let mut dequeued: Vec<JobId> = self.sql.all(&sql, args![Value::list(ids)]).await?;
+        dequeued.sort_unstable();
+        Ok(self.notes.dequeued.get_or_init(|| dequeued).clone())
+    }
+
+    async fn write_rows(&self, mut rows: Rows) -> Result<()> {
+        if let Some(dequeued) = self.notes.dequeued.get() {
+            rows.left_queue.retain(|id| dequeued.binary_search(id).is_err());
+        }
         self.delete("queue WHERE id", &rows.left_queue).await?;
         self.delete("history WHERE id", &rows.left_history).await?;
         for place in ["requests WHERE job_id", "tags WHERE job_id", "attempts WHERE job_id"] {
