@@ -101,14 +101,10 @@ mod tests {
     }
 
     #[test]
-    fn only_their_own_setting_shortens_the_time_of_dead_jobs() {
-        for (retention, dead_retention, days) in [
-            ("", "", [7, 90]),
-            ("2d", "", [2, 90]),
-            ("99d", "", [99, 99]),
-            ("", "3d", [7, 3]),
-            ("2d", "3d", [2, 3]),
-        ] {
+    fn dead_jobs_are_kept_longer_unless_one_retention_is_set_for_all() {
+        for (retention, dead_retention, days) in
+            [("", "", [7, 90]), ("2d", "", [2, 2]), ("", "3d", [7, 3]), ("2d", "3d", [2, 3])]
+        {
             let builder = Node::builder().set("DUEHOOK_RETENTION", retention);
             let node =
                 builder.set("DUEHOOK_DEAD_RETENTION", dead_retention).settings().unwrap().node;

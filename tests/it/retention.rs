@@ -11,7 +11,6 @@ in_both_modes!(
 
 async fn only_finished_jobs_are_removed_counted_from_their_end(mode: Mode) {
     let installation = Installation::new(mode).await.with("DUEHOOK_RETENTION", "4s");
-    let installation = installation.with("DUEHOOK_DEAD_RETENTION", "4s");
     let Scene { tenant, receiver, .. } = &Scene::alone(&installation).await;
     let jobs = [
         json!({ "url": receiver.url("/"), "delay": "10 days" }),
@@ -35,7 +34,8 @@ async fn only_finished_jobs_are_removed_counted_from_their_end(mode: Mode) {
 
 async fn dead_jobs_are_kept_for_their_own_time(mode: Mode) {
     let installation = Installation::new(mode).await.with("DUEHOOK_RETENTION", "1s");
-    let Scene { tenant, receiver, .. } = &Scene::alone(&installation).await;
+    let Scene { tenant, receiver, .. } =
+        &Scene::alone(&installation.with("DUEHOOK_DEAD_RETENTION", "1h")).await;
     let dead =
         tenant.create(json!({ "url": receiver.answering("/gone", [Answer::status(410)]) })).await;
     tenant.job_in("dead", dead.id()).await;

@@ -87,7 +87,7 @@ pub struct NodeSettings {
     #[arg(long, env = "DUEHOOK_RETENTION", value_name = "DURATION")]
     #[arg(value_parser = duration::parse)]
     retention: Option<Duration>,
-    /// How long dead jobs are kept. Unset, that is 90 days, or --retention if that is longer
+    /// How long dead jobs are kept. Unset, it follows --retention if that is set, or else is 90 days
     #[arg(long, env = "DUEHOOK_DEAD_RETENTION", value_name = "DURATION")]
     #[arg(value_parser = duration::parse)]
     dead_retention: Option<Duration>,
@@ -102,9 +102,9 @@ impl NodeSettings {
         self.retention.unwrap_or(RETENTION)
     }
 
-    /// A dead job is undelivered work, so only its own setting shortens its time.
+    /// An operator who has chosen how long jobs are kept may have promised that of all jobs.
     pub fn dead_retention(&self) -> Duration {
-        self.dead_retention.unwrap_or(DEAD_RETENTION.max(self.retention()))
+        self.dead_retention.or(self.retention).unwrap_or(DEAD_RETENTION)
     }
 }
 
