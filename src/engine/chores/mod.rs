@@ -15,9 +15,6 @@ use crate::model::time::Time;
 use crate::store::{Access, Writes};
 
 const BATCH: usize = 250;
-/// Jobs finish in another order than that in which they are stored. Sorted out of this many, those
-/// of a batch share their pages.
-const ROUND: usize = 64 * BATCH;
 const IDLE: Duration = Duration::from_secs(1);
 
 pub fn start(engine: &Engine) {
@@ -38,9 +35,7 @@ pub fn start(engine: &Engine) {
     repeat(engine, "alerting of dead jobs", BATCH, |engine, now| async move {
         engine.alert_of_saved_deaths(now, BATCH).await
     });
-    repeat(engine, "erasing finished jobs", ROUND, |engine, now| async move {
-        engine.erase_finished(now, ROUND).await
-    });
+    engine.keep_running("erasing finished jobs", retention::run);
     repeat(engine, "erasing old records", BATCH, |engine, now| async move {
         engine.erase_old_records(now, BATCH).await
     });

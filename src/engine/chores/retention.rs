@@ -1,23 +1,51 @@
 //! Erasing what is no longer kept.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::BATCH;
-use crate::engine::{Engine, Parts, Result};
+use super::IDLE;
+use crate::engine::{Engine, Parts, Result, logged};
 use crate::model::filter::JobFilter;
 use crate::model::job::State;
 use crate::model::stats::MAX_WINDOW;
 use crate::model::time::Time;
 use crate::store::{Access, Search};
 
+/// Few, since in embedded mode a claim waits for the batch that is under way.
+const BATCH: usize = 100;
+/// Jobs finish in another order than that in which they are stored. Sorted out of this many, those
+/// of a batch share their pages.
+const ROUND: usize = 40 * BATCH;
+/// After each batch, erasing pauses this many times as long as the batch took.
+const GENTLE: u32 = 15;
+const CATCHING_UP: u32 = 1;
+/// How long erasing may be behind before it takes more of the store, so that the disk does not fill.
+const PATIENCE: Duration = Duration::from_hours(1);
 /// A deleted tenant's row outlasts every cached key, with which a last job could still be stored.
 const TENANT_AFTERLIFE: Duration = Duration::from_mins(1);
 /// An origin that fails again after this long without an attempt raises a new alert.
 const TROUBLE_AFTERLIFE: Duration = Duration::from_hours(7 * 24);
 
+pub async fn run(engine: Engine) {
+    let mut caught_up_at = Instant::now();
+    loop {
+        let pause = if caught_up_at.elapsed() < PATIENCE { GENTLE } else { CATCHING_UP };
+        let round = engine.erase_finished(engine.store().now(), ROUND, pause);
+        if !engine.leads() || logged("erasing finished jobs", round.await) != Some(ROUND) {
+            caught_up_at = Instant::now();
+            tokio::time::sleep(IDLE).await;
+        }
+    }
+}
+
 impl Engine {
-    /// Erases up to `limit` jobs whose retention is over. Returns how many it found.
-    pub(in crate::engine) async fn erase_finished(&self, now: Time, limit: usize) -> Result<usize> {
+    /// Erases up to `limit` jobs whose retention is over. Returns how many it found. After each batch
+    /// it pauses `pause` times as long as the batch took.
+    pub(in crate::engine) async fn erase_finished(
+        &self,
+        now: Time,
+        limit: usize,
+        pause: u32,
+    ) -> Result<usize> {
         let real_now = now - self.store().skew();
         let cutoff = real_now - self.0.parts.retention;
         let dead_cutoff = real_now - self.0.parts.dead_retention;
@@ -29,6 +57,7 @@ impl Engine {
         let mut old = old.await?;
         old.sort_unstable();
         for batch in old.chunks(BATCH) {
+            let started = Instant::now();
             let erasing = self.rewrite(batch.to_vec(), now, move |job, writes| {
                 // A dead job may have been replayed meanwhile.
                 let cutoff = if job.state() == State::Dead { dead_cutoff } else { cutoff };
@@ -38,6 +67,7 @@ impl Engine {
                 }
             });
             erasing.await?;
+            tokio::time::sleep(started.elapsed() * pause).await;
         }
         Ok(old.len())
     }

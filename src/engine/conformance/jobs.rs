@@ -91,8 +91,8 @@ async fn retention_erases_finished_jobs_only(f: &Fixture) {
     f.answer(&f.claim(1).await, 200).await;
     f.answer(&f.claim(1).await, 410).await;
     f.answer(&f.claim(1).await, 500).await;
-    assert_eq!(f.engine.erase_finished(f.store.now(), 10).await.unwrap(), 0);
-    assert_eq!(f.engine.erase_finished(f.store.now() + HOUR * 2, 10).await.unwrap(), 2);
+    assert_eq!(f.engine.erase_finished(f.store.now(), 10, 0).await.unwrap(), 0);
+    assert_eq!(f.engine.erase_finished(f.store.now() + HOUR * 2, 10, 0).await.unwrap(), 2);
     assert_eq!(f.counts().await, [1, 0, 1, 0, 0, 0]);
     for (table, rows) in
         [("queue", 2), ("history", 0), ("requests", 2), ("tags", 1), ("attempts", 1)]
