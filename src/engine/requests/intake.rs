@@ -19,7 +19,7 @@ use crate::store::{Access, Store, TURN_WAIT, no_turn};
 /// A second committer fills the time in which the first waits for the disk. It starts only for a
 /// long queue, since it would halve a short one's groups and double their fixed cost.
 const COMMITTERS: usize = 2;
-const LONG_QUEUE_SLOTS: usize = 16;
+const LONG_QUEUE_SLOTS: usize = 32;
 /// If no group has begun for this long, the last one is waiting for a bulk write or the disk. More
 /// committers then start, so that a new request does not have to sit out that wait and then its own.
 const STALL: Duration = Duration::from_millis(20);

@@ -35,7 +35,7 @@ pub struct Claimed {
     pub api: Option<Presence>,
 }
 
-pub async fn run(context: Arc<Context>, claimed: Claimed, signer: Arc<Signer>) {
+pub async fn run(context: Arc<Context>, claimed: Box<Claimed>, signer: Arc<Signer>) {
     let job = &claimed.job.progress;
     let slots = Slots {
         worker: context.worker.clone(),
@@ -45,15 +45,17 @@ pub async fn run(context: Arc<Context>, claimed: Claimed, signer: Arc<Signer>) {
     };
     let number = job.attempts + 1;
     let span = tracing::info_span!("attempt", job_id = %job.id, tenant_id = %job.tenant, number);
-    if survive(make(&context, claimed, &signer, slots).instrument(span)).await.is_none() {
+    // Boxed when it starts, so that a claim's many tasks are small while they wait to run.
+    let attempt = Box::pin(make(&context, claimed, &signer, slots));
+    if survive(attempt.instrument(span)).await.is_none() {
         tracing::error!("an attempt panicked; its job resumes when its lease has run out");
         context.engine.metrics().task_restarted();
     }
 }
 
-async fn make(context: &Context, claimed: Claimed, signer: &Signer, mut slots: Slots) {
-    let (Claimed { job, lane, lease, audience, is_awaited, api }, engine) =
-        (claimed, &context.engine);
+async fn make(context: &Context, claimed: Box<Claimed>, signer: &Signer, mut slots: Slots) {
+    let Claimed { job, lane, lease, audience, is_awaited, api } = *claimed;
+    let engine = &context.engine;
     let (spec, started) =
         (job.whole_spec(), engine.store().now().max(job.progress.due_at().unwrap_or_default()));
     let (outcome, kept) = match without_sending(&job, &spec, Taker::Worker, api, started) {

@@ -20,6 +20,9 @@ use crate::model::id::TenantId;
 use crate::store::{API, Access};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
+/// The next claim's tasks would otherwise queue behind all of this one's attempts, and leave the
+/// store idle until those had ended.
+const STARTED_AT_ONCE: usize = 8;
 
 /// Each with whether its tenant has alerts.
 type Signers = HashMap<TenantId, (Arc<Signer>, bool)>;
@@ -103,12 +106,15 @@ async fn start_attempts(
             remainder: claim.remainder,
             has_concurrency,
         });
-        for job in claim.jobs {
+        for (job, number) in claim.jobs.into_iter().zip(1..) {
+            if number % STARTED_AT_ONCE == 0 {
+                tokio::task::yield_now().await;
+            }
             if let Some((&(ref signer, has_alerts), id)) = signer.zip(job.progress.lease()) {
                 let (lease, is_awaited) = (context.leases.get(id, asked), claim.is_awaited);
                 let audience = Audience { flow: claim.flow, has_alerts };
                 let claimed = attempt::Claimed { job, lane, lease, audience, is_awaited, api };
-                tokio::spawn(attempt::run(context.clone(), claimed, signer.clone()));
+                tokio::spawn(attempt::run(context.clone(), Box::new(claimed), signer.clone()));
             }
         }
     }

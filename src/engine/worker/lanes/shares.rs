@@ -42,7 +42,7 @@ pub struct Ramp {
 
 impl Ramp {
     pub const STEP: Duration = Duration::from_millis(8);
-    pub const SLOTS_PER_MILLISECOND: usize = 4;
+    pub const SLOTS_PER_MILLISECOND: usize = 8;
 
     pub fn new(now: Time) -> Self {
         Self { ceiling: LANE_SLOTS, moved_at: now }

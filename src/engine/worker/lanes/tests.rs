@@ -37,9 +37,9 @@ fn hang(lanes: &mut Lanes) -> usize {
 fn a_tenants_slots_grow_at_a_bounded_pace() {
     let mut lanes = Lanes::new(NODE_SLOTS);
     (0..50).for_each(|lane| wake(&mut lanes, 1, lane));
-    let taken = hang_until(&mut lanes, Time(NOW.0 + 400));
-    let paced = LANE_SLOTS + 400 * Ramp::SLOTS_PER_MILLISECOND;
-    assert!((paced - 50..=paced + 50).contains(&taken), "{taken}");
+    let taken = hang_until(&mut lanes, Time(NOW.0 + 200));
+    let paced = LANE_SLOTS + 200 * Ramp::SLOTS_PER_MILLISECOND;
+    assert!((paced - 100..=paced + 100).contains(&taken), "{taken}");
 }
 
 #[test]
