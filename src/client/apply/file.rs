@@ -17,6 +17,7 @@ use crate::client::printable::printable;
 use crate::model::name::check_name;
 use crate::model::setting::{SettingKind, SettingName};
 
+const DEFAULT_SET: &str = "default";
 const SECTIONS: &str = "`destinations`, `flows`, `schedules` or `alerts`";
 /// The parser's own words seldom say what to write.
 const SYNTAX: &str = "Indent with spaces, and put quotes around a value that starts with * or @, \
@@ -31,8 +32,8 @@ const SHORTEST_SECRET: usize = 4;
 pub struct File {
     name: String,
     text: String,
-    /// The set to which its settings belong. It has no default, since two files can have one name.
-    pub set: Option<String>,
+    /// The set to which its settings belong.
+    pub set: String,
     pub entries: Vec<Entry>,
     variables: Variables,
     mistakes: BTreeSet<(usize, String)>,
@@ -73,7 +74,7 @@ impl File {
             let advice = format!("give {SECTIONS}, or `{{}}` for none");
             return Err(Failure::input(format_args!("{name}:1: it has no settings: {advice}")));
         };
-        let mut file = Self { name, text, ..Self::default() };
+        let mut file = Self { name, text, set: DEFAULT_SET.to_owned(), ..Self::default() };
         sections.into_iter().for_each(|(key, content)| file.add_section(key, content));
         Ok(file)
     }
@@ -125,8 +126,8 @@ impl File {
             (Some(_), _) => format!("`{key}` must map names to settings"),
             (None, node) if key == "set" => {
                 let name = serde_json::from_str(&Body::of(&node, Some(&mut Variables::new())).json);
-                self.set = name.ok().filter(|name: &String| check_name(name).is_ok());
-                if self.set.is_some() {
+                if let Some(name) = name.ok().filter(|name: &String| check_name(name).is_ok()) {
+                    self.set = name;
                     return;
                 }
                 "`set` must be a name of 1 to 128 bytes, or a variable that has one".to_owned()

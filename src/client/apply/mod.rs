@@ -54,13 +54,6 @@ impl Apply {
             return print(present::as_yaml(&session.api).await?.trim_end());
         };
         let mut file = File::read(path)?;
-        ensure!(
-            file.set.is_some() || !(self.prune || self.take_over),
-            Failure::input(
-                "the file names no set, so no setting is its own: add a line such as `set: shop`, \
-                 with a name that no other file has"
-            )
-        );
         let plan = Plan::make(&session.api, &mut file, self.prune, self.take_over).await?;
         plan.warnings.iter().for_each(|warning| warn(warning));
         file.mistakes().iter().for_each(note);

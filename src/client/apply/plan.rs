@@ -77,8 +77,7 @@ impl Plan {
         let unlisted = applied.difference(&listed).filter(|_| prune).cloned();
         let pruned = present::some(api, Vec::from_iter(unlisted)).await?;
 
-        let has_set = file.set.is_some();
-        let unmarked = listed.difference(&applied).filter(|_| has_set).cloned().collect();
+        let unmarked = listed.difference(&applied).cloned().collect();
         let mut plan = Self { unmarked, ..Self::default() };
         // The settings that bear on the file, as they will be.
         let mut outcome = Bodies::new();
@@ -89,7 +88,7 @@ impl Plan {
         }
         for (entry, trial) in entries.iter().zip(trials) {
             let exists = !matches!(trial, Trial::Changes { before: None, .. });
-            plan.taken_over += u64::from(has_set && exists && !applied.contains(&entry.setting));
+            plan.taken_over += u64::from(exists && !applied.contains(&entry.setting));
             plan.add(entry, trial, file, &mut outcome);
         }
         let named = listed.iter().flat_map(|setting| references(&outcome[setting]));
@@ -168,9 +167,8 @@ async fn own_set(
     take_over: bool,
 ) -> Result<BTreeSet<SettingName>> {
     let mut own = BTreeSet::new();
-    let Some(own_name) = file.set.clone() else { return Ok(own) };
     for (setting, set) in present::applied(api).await? {
-        if set == own_name {
+        if set == file.set {
             own.insert(setting);
         } else if listed.contains(&setting) && !take_over {
             let detail =

@@ -17,7 +17,6 @@ flows:
 schedules:
   nightly: {to: shop, flow: mail, cron: 0 3 * * *}
 alerts: {url: HOOK}
-set: shop
 ";
     file.replace("HOOK", &shell.hook())
 }
@@ -44,7 +43,7 @@ async fn a_file_is_applied_once_and_prunes_only_when_asked() {
     let printed = shell.run("apply --print").await.exits(0).stdout;
     assert!(!printed.contains("tiger"), "{printed}");
     shell.run("apply duehook.yaml --prune").await.exits(0).says("Made 0 changes");
-    shell.environment.write("printed.yaml", printed + "set: shop");
+    shell.environment.write("printed.yaml", printed);
     shell.run("apply printed.yaml --prune").await.exits(0).says("Took over 1 existing setting");
     assert_eq!(tenant.list("/v1/audit").await.len(), changes);
 
@@ -83,7 +82,7 @@ async fn a_prune_spares_what_the_application_has_made(mode: Mode) {
 
     shell.pipe(&file, "apply -").await.exits(0);
     tenant.trigger("/v1/schedules/nightly/pause").await.expect(200);
-    shell.pipe("set: shop", "apply - --prune").await.exits(0).says("Made 5 changes");
+    shell.pipe("{}", "apply - --prune").await.exits(0).says("Made 5 changes");
 
     // A mark does not pass to a later setting of the same name.
     shell.pipe(&file, "apply -").await.exits(0);
@@ -91,7 +90,7 @@ async fn a_prune_spares_what_the_application_has_made(mode: Mode) {
         tenant.delete(path).await.expect(204);
         assert!(matches!(tenant.put(path, body).await.status, 200 | 201));
     }
-    let pruned = shell.pipe("set: shop", "apply - --prune").await.exits(0);
+    let pruned = shell.pipe("{}", "apply - --prune").await.exits(0);
     assert_eq!(pruned.stdout, "delete destination shop\nMade 1 change.\n");
     let absent = json!({ "set": "shop", "settings": [{ "kind": "flow", "name": "later" }] });
     tenant.post("/v1/applied", absent).await.expect(204);
@@ -105,8 +104,7 @@ async fn a_prune_keeps_to_its_own_set(mode: Mode) {
     prune("{set: shop, flows: {mail: , sms: }}").await.exits(0);
 
     prune("{set: crm, flows: {calls: }}").await.exits(0).says("Made 1 change.");
-    prune("flows: {calls: }").await.exits(2).says("names no set");
-    shell.pipe("flows: {mail: , loose: }", "apply -").await.exits(0);
+    prune("flows: {loose: }").await.exits(0).says("Made 1 change.");
     let both = "{set: crm, flows: {calls: , sms: }}";
     prune(both).await.exits(2).says(r#"flow sms: belongs to the set "shop""#);
     shell.pipe(both, "apply - --take-over").await.exits(0).says("Took over 1 existing setting");
