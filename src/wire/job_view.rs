@@ -49,7 +49,7 @@ pub struct JobView<'a> {
     /// The schedule that made the job.
     #[schema(required)]
     schedule: Option<&'a str>,
-    /// The job to a group of which this is a copy, or the job of which it is a notice.
+    /// The job to a group of which this is a copy, or the job of which it is a notice or a resend.
     #[schema(required, value_type = Option<String>)]
     parent: Option<JobId>,
     /// Why it is due and has not started: `pause`, `rate`, `concurrency`, `breaker`, `suspension`,

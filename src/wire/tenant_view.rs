@@ -19,7 +19,7 @@ pub struct TenantView<'a> {
     suspended: bool,
     max_pending_jobs: u64,
     requests_per_second: u32,
-    /// Attempts in flight on each node.
+    /// Delivery slots on each node. An attempt takes one for each 32 KiB of its payload.
     max_in_flight: u32,
     max_schedules: u64,
     max_destinations: u64,

@@ -97,7 +97,7 @@ struct TenantChanges {
     /// Across all nodes where they share a Redis, else on each.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000000)]
     requests_per_second: Option<Number>,
-    /// Attempts in flight on each node.
+    /// Delivery slots on each node. An attempt takes one for each 32 KiB of its payload.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
     max_in_flight: Option<Number>,
     #[schema(value_type = Option<u64>, minimum = 0, maximum = 1e12)]

@@ -49,7 +49,7 @@ struct BulkRequest {
     flow_key: Option<Key>,
     /// The name of a destination.
     to: Option<Name>,
-    /// The job of which they are copies or notices.
+    /// The job of which they are copies, notices or resends.
     #[schema(value_type = Option<String>)]
     parent: Option<JobId>,
     dead_reason: Option<DeadReason>,

@@ -33,7 +33,7 @@ struct JobQuery {
     flow_key: Option<Key>,
     /// The name of a destination.
     to: Option<Name>,
-    /// The job of which they are copies or notices.
+    /// The job of which they are copies, notices or resends.
     #[param(value_type = Option<String>)]
     parent: Option<JobId>,
     dead_reason: Option<DeadReason>,
