@@ -62,7 +62,7 @@ paths:
           $ref: '#/components/schemas/Name'
       - name: parent
         in: query
-        description: The job of which they are copies or notices.
+        description: The job of which they are copies, notices or resends.
         required: false
         schema:
           type: string
@@ -636,7 +636,7 @@ paths:
           $ref: '#/components/schemas/Name'
       - name: parent
         in: query
-        description: The job of which they are copies or notices.
+        description: The job of which they are copies, notices or resends.
         required: false
         schema:
           type: string
@@ -5318,7 +5318,7 @@ components:
           type:
           - string
           - 'null'
-          description: The job of which they are copies or notices.
+          description: The job of which they are copies, notices or resends.
         dead_reason:
           oneOf:
           - $ref: '#/components/schemas/DeadReason'
@@ -6008,7 +6008,7 @@ components:
             type:
             - string
             - 'null'
-            description: The job to a group of which this is a copy, or the job of which it is a notice.
+            description: The job to a group of which this is a copy, or the job of which it is a notice or a resend.
           held_by:
             type:
             - string
@@ -8086,7 +8086,7 @@ components:
         max_in_flight:
           type: integer
           format: int32
-          description: Attempts in flight on each node.
+          description: Delivery slots on each node. An attempt takes one for each 32 KiB of its payload.
           minimum: 0
         max_schedules:
           type: integer
@@ -8143,7 +8143,7 @@ components:
           - integer
           - 'null'
           format: int32
-          description: Attempts in flight on each node.
+          description: Delivery slots on each node. An attempt takes one for each 32 KiB of its payload.
           maximum: 1000000
           minimum: 1
         max_schedules:
