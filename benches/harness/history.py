@@ -6,10 +6,12 @@ import signal
 import sqlite3
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from stack import Postgres
 
+from .attempts import fail_a_few, page_ms
 from .load import Figures, Load, faults, hookload
 from .systems import MODES, System, cpu_seconds
 from .workload import Trial, Workload
@@ -60,6 +62,7 @@ def history(trial: Trial) -> Figures:
     rate, seconds = trial.size["rate"], trial.size["seconds"]
     with trial.start() as system:
         key = system.server.new_key("bench")
+        rare = fail_a_few(system, key)
         for stage in ("empty", "kept", "expiring"):
             if stage != "empty":
                 system.server.stop(signal.SIGTERM)
@@ -74,32 +77,39 @@ def history(trial: Trial) -> Figures:
             figures.setdefault("late_p99_ms", {})[stage] = steady["late_p99_ms"]
             figures.setdefault("jobs_per_s", {})[stage] = burst["jobs_per_s"]
             results += [steady, burst]
+            if stage == "kept":
+                figures["page_ms"] = page_ms(system, key, rare)
         figures["disk_mb"] = system.disk_mb()
+        figures["still_kept"] = system.call(key, "GET", "/v1/stats")["counts"]["delivered"]
     return figures | faults(*results)
 
 
 def _clone_a_delivered_job(system: System, count: int) -> None:
     """Writes its rows again as if from yesterday, since delivering so many would take hours."""
-    for table, id_column in (("requests", "job_id"), ("history", "id")):
-        original = f"(SELECT * FROM {table} ORDER BY {id_column} DESC LIMIT 1) AS original"
-        values = ", ".join(
-            f"{column} - ({DAY_MS + count} - step) * {SHIFTED[column]}"
-            if column in SHIFTED
-            else column
-            for column in _columns(system, table)
-        )
-        for first in range(0, count, CLONES_PER_STATEMENT):
-            last = min(first + CLONES_PER_STATEMENT, count) - 1
-            steps = (
-                f"WITH RECURSIVE steps (step) AS (SELECT CAST({first} AS BIGINT) "
-                f"UNION ALL SELECT step + 1 FROM steps WHERE step < {last})"
-            )
-            _run(system, f"{steps} INSERT INTO {table} SELECT {values} FROM {original}, steps")
+    tables = [("requests", "job_id"), ("history", "id")]
+    # SQLite has one writer.
+    with ThreadPoolExecutor(len(tables) if system.database else 1) as pool:
+        list(pool.map(lambda table: _clone_the_last_row(system, *table, count), tables))
     _run(system, f"UPDATE job_counts SET delivered = delivered + {count} WHERE part = 0")
     if system.database:
         _psql(system.database, "VACUUM ANALYZE")
         _psql(system.database, "CHECKPOINT")
     subprocess.run(["sync"], check=True)
+
+
+def _clone_the_last_row(system: System, table: str, id_column: str, count: int) -> None:
+    original = f"(SELECT * FROM {table} ORDER BY {id_column} DESC LIMIT 1) AS original"
+    values = ", ".join(
+        f"{name} - ({DAY_MS + count} - step) * {SHIFTED[name]}" if name in SHIFTED else name
+        for name in _columns(system, table)
+    )
+    for first in range(0, count, CLONES_PER_STATEMENT):
+        last = min(first + CLONES_PER_STATEMENT, count) - 1
+        steps = (
+            f"WITH RECURSIVE steps (step) AS (SELECT CAST({first} AS BIGINT) "
+            f"UNION ALL SELECT step + 1 FROM steps WHERE step < {last})"
+        )
+        _run(system, f"{steps} INSERT INTO {table} SELECT {values} FROM {original}, steps")
 
 
 def _columns(system: System, table: str) -> list[str]:

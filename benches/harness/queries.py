@@ -138,40 +138,4 @@ def writes(tenant: Tenant) -> dict[str, float]:
     }
 
 
-def attempts(trial: Trial) -> Figures:
-    """A few rare attempts, beneath very many successes."""
-    with trial.start() as system:
-        key = system.server.new_key("bench")
-        tenant = Tenant(system, key, [], int(time.time()))
-        hookload(system, "flood", key, jobs=RARE, batch=RARE, status=410)
-        oldest = tenant.call("GET", "/v1/attempts")["items"][-1]
-        hookload(system, "flood", key, jobs=trial.size["jobs"], batch=100)
-        newest = tenant.call("GET", "/v1/attempts")["items"][0]
-        wanted: dict[str, Filter] = {
-            "no filter": {},
-            "delivered": {"outcome": "delivered"},
-            "failed": {"outcome": "failed"},
-            "common status": {"status": newest["status"]},
-            "rare status": {"status": oldest["status"]},
-            "unknown status": {"status": 299},
-            "common origin": {"origin": newest["origin"]},
-            "rare origin": {"origin": oldest["origin"]},
-            "unknown destination": {"to": "unknown"},
-            "unknown flow": {"flow": "unknown"},
-            "unknown schedule": {"schedule": "unknown"},
-            "the oldest": {"started_to": oldest["started_at"]},
-            "the newest": {"started_from": newest["started_at"]},
-        }
-        paths = {name: f"/v1/attempts?{urlencode(where)}" for name, where in wanted.items()}
-        paths["jobs that finished first"] = f"/v1/jobs?finished_to={oldest['started_at']}"
-        paths["jobs that finished last"] = f"/v1/jobs?finished_from={newest['started_at']}"
-        return {
-            "ms": {
-                name: median(tenant.timed("GET", path) for _ in range(3))
-                for name, path in paths.items()
-            }
-        }
-
-
 QUERIES = Workload("queries", queries, {"jobs": 1_000_000}, MODES)
-ATTEMPTS = Workload("attempts", attempts, {"jobs": 20_000_000}, MODES)
