@@ -257,7 +257,9 @@ CREATE INDEX queue_awaiting_in_line ON queue (lane, flow_key) WHERE state = 4;
 CREATE INDEX queue_aside ON queue ((id + 0)) WHERE state = 5;
 CREATE UNIQUE INDEX queue_holding_key ON queue (key_hash, tenant_id, key)
     WHERE key_hash IS NOT NULL AND sequel = 0;
-CREATE INDEX queue_by_state ON queue (tenant_id, state, id);
+-- The condition keeps it from statements by `id` alone. Once the queue was analysed while empty, the
+-- planner would read all of this index for those.
+CREATE INDEX queue_by_state ON queue (tenant_id, state, id) WHERE tenant_id IS NOT NULL;
 CREATE INDEX queue_by_destination ON queue (destination, lane) WHERE destination IS NOT NULL;
 CREATE INDEX queue_by_flow ON queue (flow) WHERE state >= 3 AND flow IS NOT NULL;
 CREATE INDEX queue_copies ON queue (tenant_id, parent) WHERE parent IS NOT NULL AND destination IS NOT NULL;
@@ -387,7 +389,8 @@ SELECT min(id), tenant_id, lane, flow_key, min(line_at), 0, NULL FROM placed
 WHERE flow_key <> 0 AND state NOT IN (3, 5) GROUP BY tenant_id, lane, flow_key;
 ALTER TABLE cues ADD PRIMARY KEY (id, tenant_id);
 CREATE INDEX cues_in_lane ON cues (lane, line_at, sequence);
-CREATE INDEX cues_by_key ON cues (flow_key, lane, id);
+-- The condition is as for `queue_by_state`.
+CREATE INDEX cues_by_key ON cues (flow_key, lane, id) WHERE flow_key IS NOT NULL;
 CREATE INDEX cues_held ON cues (lane, held_under) WHERE held_under IS NOT NULL;
 
 -- The lanes of the jobs that name both a flow and a destination.
