@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use super::Db;
 use super::error::Result;
-use super::sql::{Columns, Value, Write, args, table};
+use super::sql::{Columns, Dialect, Value, Write, args, table};
 use crate::model::id::{LaneId, TenantId};
 use crate::model::placement::{FlowKey, Line, Position};
 use crate::model::time::Time;
@@ -84,7 +84,15 @@ impl Db {
     /// An `old` one that a write has locked is being replaced by that write.
     pub async fn replace_cues(&self, old: Vec<i64>, new: Vec<Cue>) -> Result<()> {
         if !old.is_empty() {
-            let sql = "DELETE FROM cues WHERE id IN (SELECT id FROM cues WHERE id = ANY($1) FOR UPDATE SKIP LOCKED)";
+            let sql = match self.sql.dialect() {
+                // With `IN`, a plan for the empty table would run the inner query for every cue.
+                Dialect::Postgres => {
+                    "DELETE FROM cues WHERE id = ANY(ARRAY(
+                        SELECT id FROM cues WHERE id = ANY($1) FOR UPDATE SKIP LOCKED
+                    ))"
+                }
+                Dialect::Sqlite => "DELETE FROM cues WHERE id = ANY($1)",
+            };
             self.sql.execute(sql, args![Value::Ints(old)]).await?;
         }
         self.sql.store(Write::Insert, new).await
