@@ -51,3 +51,38 @@ async fn a_members_groups_are_found_without_opening_any(f: &Fixture) {
 
     assert_eq!(refusal(deleted.unwrap_err()), Refusal::DestinationInUse("groups"));
 }
+
+/// A quiet hour leaves such statistics, and the next burst meets them.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_queue_that_was_analysed_while_empty_is_still_read_by_id() {
+    const JOBS: u64 = 500;
+    // Each has as many rows as this connection has made scans, or read entries.
+    const WRONG_SCANS: &str =
+        "generate_series(1, pg_stat_get_xact_numscans('queue_by_state'::regclass)
+        + pg_stat_get_xact_numscans('cues_by_key'::regclass))";
+    const CUES_READ: &str =
+        "generate_series(1, pg_stat_get_xact_tuples_returned('cues_pkey'::regclass))";
+    let f = &Fixture::postgres().await;
+    let with_key = |number: u64| {
+        let mut draft = f.draft(HOUR / 2);
+        draft.spec.flow_key = Some(number.to_string());
+        draft
+    };
+    f.create_many((0..JOBS).map(with_key)).await;
+    f.script("DELETE FROM queue; DELETE FROM cues").await;
+    f.script("ANALYZE queue, cues").await;
+    let id = f.create_many((0..JOBS).map(with_key)).await[0];
+
+    let counts = f.query(move |db| async move {
+        let before = [db.rows_in(WRONG_SCANS).await?, db.rows_in(CUES_READ).await?];
+        db.load_jobs([id]).await?;
+        db.dequeue_untouched(vec![id]).await?;
+        db.replace_cues(vec![id.0], Vec::new()).await?;
+        Ok((before, [db.rows_in(WRONG_SCANS).await?, db.rows_in(CUES_READ).await?]))
+    });
+
+    let (before, after) = counts.await;
+    assert_eq!(after, before);
+    f.script(&format!("DROP SCHEMA {} CASCADE", f.schema)).await;
+}
