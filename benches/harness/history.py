@@ -8,6 +8,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 from stack import Postgres
 
@@ -86,10 +87,10 @@ def history(trial: Trial) -> Figures:
 
 def _clone_a_delivered_job(system: System, count: int) -> None:
     """Writes its rows again as if from yesterday, since delivering so many would take hours."""
-    tables = [("requests", "job_id"), ("history", "id")]
+    tables = {"requests": "job_id", "history": "id"}
     # SQLite has one writer.
     with ThreadPoolExecutor(len(tables) if system.database else 1) as pool:
-        list(pool.map(lambda table: _clone_the_last_row(system, *table, count), tables))
+        list(pool.map(partial(_clone_the_last_row, system, count), tables, tables.values()))
     _run(system, f"UPDATE job_counts SET delivered = delivered + {count} WHERE part = 0")
     if system.database:
         _psql(system.database, "VACUUM ANALYZE")
@@ -97,7 +98,7 @@ def _clone_a_delivered_job(system: System, count: int) -> None:
     subprocess.run(["sync"], check=True)
 
 
-def _clone_the_last_row(system: System, table: str, id_column: str, count: int) -> None:
+def _clone_the_last_row(system: System, count: int, table: str, id_column: str) -> None:
     original = f"(SELECT * FROM {table} ORDER BY {id_column} DESC LIMIT 1) AS original"
     values = ", ".join(
         f"{name} - ({DAY_MS + count} - step) * {SHIFTED[name]}" if name in SHIFTED else name
