@@ -203,6 +203,8 @@ CREATE TABLE history (
     claims INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
     attempts_before_replay INTEGER NOT NULL,
+    -- Its default is the number of the open segment.
+    segment INTEGER NOT NULL DEFAULT 0,
     -- 6 delivered, 7 cancelled, 8 dead, 9 dead and marked as blocking its flow key.
     state SMALLINT NOT NULL,
     snoozes SMALLINT NOT NULL,
@@ -215,12 +217,31 @@ CREATE TABLE history (
     -- Only with a destination: the origin to which that attempt went.
     sent_to TEXT,
     response BYTEA
-) WITH (autovacuum_vacuum_scale_factor = 0.05);
+) PARTITION BY LIST (state);
+CREATE TABLE dead_history PARTITION OF history FOR VALUES IN (8, 9);
+CREATE TABLE segmented_history PARTITION OF history FOR VALUES IN (6, 7) PARTITION BY LIST (segment);
+CREATE TABLE history_segment_0 PARTITION OF segmented_history FOR VALUES IN (0);
+CREATE TABLE segments (
+    number INTEGER PRIMARY KEY,
+    opened_at BIGINT NOT NULL,
+    closed_at BIGINT,
+    erased_through BIGINT
+);
+INSERT INTO segments (number, opened_at) VALUES (0, extract(epoch FROM now()) * 1000);
+-- It has no row of its own. The segment that has expired inherits from it until it is dropped.
+CREATE TABLE expired_history (
+    id BIGINT NOT NULL,
+    tenant_id BIGINT NOT NULL,
+    destination BIGINT,
+    state SMALLINT NOT NULL,
+    PRIMARY KEY (id, tenant_id)
+);
+CREATE INDEX expired_history_by_state ON expired_history (tenant_id, state);
 INSERT INTO history
 SELECT id, tenant_id, coalesce(own_flow # destination, own_flow, destination, own_origin), own_key,
     greatest(run_at, 0), id_sequence, finished_at, run_at, finished_at, own_flow, destination,
     own_origin, schedule, parent, created_by, changed_by, replayed_at, started_at, lateness, duration,
-    revision, claims, attempts, attempts_before_replay,
+    revision, claims, attempts, attempts_before_replay, 0,
     CASE WHEN phase = 2 THEN 6 WHEN phase = 4 THEN 7 WHEN stage = 0 THEN 9 ELSE 8 END,
     snoozes, weight, NULL, last_status, dead_reason, key, last_error, NULL, response
 FROM old_jobs WHERE due_at IS NULL;
@@ -263,13 +284,15 @@ CREATE INDEX queue_by_state ON queue (tenant_id, state, id) WHERE tenant_id IS N
 CREATE INDEX queue_by_destination ON queue (destination, lane) WHERE destination IS NOT NULL;
 CREATE INDEX queue_by_flow ON queue (flow) WHERE state >= 3 AND flow IS NOT NULL;
 CREATE INDEX queue_copies ON queue (tenant_id, parent) WHERE parent IS NOT NULL AND destination IS NOT NULL;
-ALTER TABLE history ADD PRIMARY KEY (id, tenant_id);
-CREATE INDEX history_by_state ON history (tenant_id, state, id);
+ALTER TABLE dead_history ADD PRIMARY KEY (id, tenant_id);
+ALTER TABLE history_segment_0 ADD PRIMARY KEY (id, tenant_id);
+CREATE INDEX history_by_state ON history (tenant_id, state, id) WHERE tenant_id IS NOT NULL;
 -- It serves both retention and the log of attempts, so that a delivered job pays for one index.
-CREATE INDEX history_by_age ON history (tenant_id, state, (coalesce(started_at, finished_at)), id);
-CREATE INDEX history_dead ON history (finished_at) WHERE state = 8;
-CREATE INDEX history_blocking ON history (lane, id) WHERE state = 9;
-CREATE INDEX history_blocking_in_line ON history (lane, flow_key, finished_at) WHERE state = 9;
+CREATE INDEX history_by_age ON history (tenant_id, state, (coalesce(started_at, finished_at)), id)
+    WHERE tenant_id IS NOT NULL;
+CREATE INDEX history_dead ON dead_history (finished_at) WHERE state = 8;
+CREATE INDEX history_blocking ON dead_history (lane, id) WHERE state = 9;
+CREATE INDEX history_blocking_in_line ON dead_history (lane, flow_key, finished_at) WHERE state = 9;
 ALTER TABLE leases ADD PRIMARY KEY (id, tenant_id);
 CREATE INDEX leases_by_lane ON leases (lane, taken_at);
 

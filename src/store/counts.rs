@@ -162,9 +162,13 @@ impl Owner {
     }
 
     fn all_of(job: &Progress) -> impl Iterator<Item = Self> + use<> {
-        let tenant = job.tenant;
-        let destination = job.placement.destination.map(Some);
-        [None].into_iter().chain(destination).map(move |destination| Self { tenant, destination })
+        Self::all(job.tenant, job.placement.destination)
+    }
+
+    /// Those in whose totals a job counts.
+    pub fn all(tenant: TenantId, destination: Option<i64>) -> impl Iterator<Item = Self> {
+        let destinations = [None].into_iter().chain(destination.map(Some));
+        destinations.map(move |destination| Self { tenant, destination })
     }
 }
 
@@ -180,12 +184,16 @@ impl Tally {
         if job.is_purged() {
             return;
         }
-        for owner in Owner::all_of(job) {
-            *self.counts.entry(owner).or_default().of(job.state_without_lease()) += change;
-        }
+        self.count_for(Owner::all_of(job), job.state_without_lease(), change);
         if let Some(copies) = job.placement.copies.filter(|_| job.finished_at().is_none()) {
             let tenant = Owner { tenant: job.tenant, destination: None };
             self.counts.entry(tenant).or_default().copies += (i64::from(copies) - 1) * change;
+        }
+    }
+
+    pub fn count_for(&mut self, owners: impl Iterator<Item = Owner>, state: State, change: i64) {
+        for owner in owners {
+            *self.counts.entry(owner).or_default().of(state) += change;
         }
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::error::{Result, StoreError};
 use super::sql::{Access, Session, Work};
 use super::{Store, migrate};
-use crate::model::id::{JobId, TenantId};
+use crate::model::id::TenantId;
 use crate::model::ticket::WakeUp;
 use crate::model::time::Time;
 use crate::turns::Turn;
@@ -28,8 +28,6 @@ pub(super) struct Notes {
     written: Mutex<Vec<WakeUp>>,
     /// For the waiting jobs that it locked. A claim passes over those, whatever then becomes of them.
     pub locked: Mutex<Vec<WakeUp>>,
-    /// In order, the jobs whose rows it has taken off the queue ahead of their writes.
-    pub dequeued: OnceLock<Vec<JobId>>,
     /// The part of the totals to which it adds.
     pub part: OnceLock<i64>,
     /// Its entry in the store's `unsynced`.

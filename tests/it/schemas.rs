@@ -74,5 +74,8 @@ async fn no_unique_key_of_a_tenants_table_leaves_out_the_tenant() {
         AND indexdef LIKE 'CREATE UNIQUE%' AND indexdef NOT LIKE '%tenant_id%' ORDER BY 1";
     let rows = installation.postgres().await.query(sql, &[]).await.unwrap();
     let tables: Vec<String> = rows.iter().map(|row| row.get(0)).collect();
-    assert_eq!(tables, ["duehook_migrations", "nodes", "presence", "tenants", "tenures"]);
+    assert_eq!(
+        tables,
+        ["duehook_migrations", "nodes", "presence", "segments", "tenants", "tenures"]
+    );
 }

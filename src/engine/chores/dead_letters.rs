@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::BATCH;
+use super::{BATCH, Pace};
 use crate::engine::{Engine, Result};
 use crate::store::Access;
 
@@ -12,7 +12,12 @@ pub async fn run(engine: Engine) {
     let mut complained_at = None;
     loop {
         engine
-            .do_chore("telling the broker of dead jobs", BATCH, bury(&engine, &mut complained_at))
+            .do_chore(
+                "telling the broker of dead jobs",
+                BATCH,
+                Pace::Brisk,
+                bury(&engine, &mut complained_at),
+            )
             .await;
     }
 }

@@ -4,6 +4,7 @@ mod dead_letters;
 pub mod mending;
 pub mod releasing;
 mod retention;
+mod segments;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -17,13 +18,22 @@ use crate::store::{Access, Writes};
 const BATCH: usize = 250;
 const IDLE: Duration = Duration::from_secs(1);
 
+/// How many times as long as a full batch took its chore then pauses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pace {
+    /// It leaves the store half its time for deliveries.
+    Brisk = 1,
+    Gentle = 15,
+}
+
 pub fn start(engine: &Engine) {
     engine.keep_running("telling the broker of dead jobs", dead_letters::run);
     engine.keep_running("mending", mending::run);
     engine.keep_running("releasing dead jobs", |engine| async move {
         let mut cursor = releasing::Cursor::default();
         loop {
-            engine.do_chore("releasing dead jobs", 1, engine.release_dead_jobs(&mut cursor)).await;
+            let batch = engine.release_dead_jobs(&mut cursor);
+            engine.do_chore("releasing dead jobs", 1, Pace::Brisk, batch).await;
         }
     });
     repeat(engine, "moving far-off jobs in", BATCH, |engine, now| async move {
@@ -36,6 +46,7 @@ pub fn start(engine: &Engine) {
         engine.alert_of_saved_deaths(now, BATCH).await
     });
     engine.keep_running("erasing finished jobs", retention::run);
+    engine.keep_running("tending the history's segments", segments::run);
     repeat(engine, "erasing old records", BATCH, |engine, now| async move {
         engine.erase_old_records(now, BATCH).await
     });
@@ -57,7 +68,8 @@ where
 {
     engine.keep_running(name, move |engine| async move {
         loop {
-            engine.do_chore(name, full, batch(engine.clone(), engine.store().now())).await;
+            let batch = batch(engine.clone(), engine.store().now());
+            engine.do_chore(name, full, Pace::Brisk, batch).await;
         }
     });
 }
@@ -67,12 +79,18 @@ impl Engine {
         self.0.leads.load(Relaxed)
     }
 
-    /// Runs one batch if this node leads, and then pauses. After a full one it pauses as long as the
-    /// batch took, which leaves the store at least half its time for deliveries.
-    async fn do_chore(&self, name: &str, full: usize, batch: impl Future<Output = Result<usize>>) {
+    /// Runs one batch if this node leads, and then pauses. Returns whether the batch was full.
+    async fn do_chore(
+        &self,
+        name: &str,
+        full: usize,
+        pace: Pace,
+        batch: impl Future<Output = Result<usize>>,
+    ) -> bool {
         let started = Instant::now();
         let more = self.leads() && logged(name, batch.await).is_some_and(|done| done >= full);
-        tokio::time::sleep(if more { started.elapsed() } else { IDLE }).await;
+        tokio::time::sleep(if more { started.elapsed() * pace as u32 } else { IDLE }).await;
+        more
     }
 
     /// Moves up to `limit` jobs from the shelves that come near at `now` into their lines.

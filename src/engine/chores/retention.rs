@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::IDLE;
-use crate::engine::{Engine, Parts, Result, logged};
+use super::Pace;
+use crate::engine::{Engine, Parts, Result};
 use crate::model::filter::JobFilter;
+use crate::model::id::JobId;
 use crate::model::job::State;
 use crate::model::stats::MAX_WINDOW;
 use crate::model::time::Time;
@@ -12,12 +13,11 @@ use crate::store::{Access, Search};
 
 /// Few, since in embedded mode a claim waits for the batch that is under way.
 const BATCH: usize = 100;
-/// Jobs finish in another order than that in which they are stored. Sorted out of this many, those
+/// A batch from a segment is this many times as large, since no claim waits for it.
+const FROM_A_SEGMENT: usize = 4;
+/// Jobs finish in another order than that in which they are stored. Sorted out of a round, those
 /// of a batch share their pages.
-const ROUND: usize = 40 * BATCH;
-/// After each batch, erasing pauses this many times as long as the batch took.
-const GENTLE: u32 = 15;
-const CATCHING_UP: u32 = 1;
+const BATCHES_PER_ROUND: usize = 40;
 /// How long erasing may be behind before it takes more of the store, so that the disk does not fill.
 const PATIENCE: Duration = Duration::from_hours(1);
 /// A deleted tenant's row outlasts every cached key, with which a last job could still be stored.
@@ -26,50 +26,52 @@ const TENANT_AFTERLIFE: Duration = Duration::from_mins(1);
 const TROUBLE_AFTERLIFE: Duration = Duration::from_hours(7 * 24);
 
 pub async fn run(engine: Engine) {
-    let mut caught_up_at = Instant::now();
+    let (mut found, mut caught_up_at) = (Vec::new(), Instant::now());
     loop {
-        let pause = if caught_up_at.elapsed() < PATIENCE { GENTLE } else { CATCHING_UP };
-        let round = engine.erase_finished(engine.store().now(), ROUND, pause);
-        if !engine.leads() || logged("erasing finished jobs", round.await) != Some(ROUND) {
+        let batch = engine.erase_finished(engine.store().now(), BATCH, &mut found);
+        let pace = if caught_up_at.elapsed() < PATIENCE { Pace::Gentle } else { Pace::Brisk };
+        if !engine.do_chore("erasing finished jobs", BATCH, pace, batch).await {
             caught_up_at = Instant::now();
-            tokio::time::sleep(IDLE).await;
         }
     }
 }
 
 impl Engine {
-    /// Erases up to `limit` jobs whose retention is over. Returns how many it found. After each batch
-    /// it pauses `pause` times as long as the batch took.
+    /// Erases a batch of the jobs whose retention is over, and returns how many. `found` keeps those
+    /// that wait for the next batches.
     pub(in crate::engine) async fn erase_finished(
         &self,
         now: Time,
         limit: usize,
-        pause: u32,
+        found: &mut Vec<JobId>,
     ) -> Result<usize> {
         let real_now = now - self.store().skew();
         let cutoff = real_now - self.0.parts.retention;
         let dead_cutoff = real_now - self.0.parts.dead_retention;
-        let old = self.store().run(Access::WorkerRead, move |db| async move {
-            let mut old = db.dead_before(dead_cutoff, limit).await?;
-            old.extend(db.finished_before(cutoff, limit - old.len()).await?);
-            Ok(old)
-        });
-        let mut old = old.await?;
-        old.sort_unstable();
-        for batch in old.chunks(BATCH) {
-            let started = Instant::now();
-            let erasing = self.rewrite(batch.to_vec(), now, move |job, writes| {
-                // A dead job may have been replayed meanwhile.
-                let cutoff = if job.state() == State::Dead { dead_cutoff } else { cutoff };
-                if job.finished_at().is_some_and(|at| at < cutoff) && !job.standing.leads_its_key()
-                {
-                    writes.erase(job);
+        let of_segment = self.store().erase_expired_jobs(limit * FROM_A_SEGMENT).await?;
+        if found.is_empty() {
+            let (round, span) = (limit * BATCHES_PER_ROUND, self.segment_span());
+            let old = self.store().run(Access::WorkerRead, move |db| async move {
+                let mut old = db.dead_before(dead_cutoff, round).await?;
+                if of_segment == 0 {
+                    // Jobs that are about to go with their segment are left to it.
+                    let grace = if db.segments().await?.len() > 1 { span } else { Duration::ZERO };
+                    old.extend(db.finished_before(cutoff - grace, round - old.len()).await?);
                 }
+                Ok(old)
             });
-            erasing.await?;
-            tokio::time::sleep(started.elapsed() * pause).await;
+            *found = old.await?;
+            found.sort_unstable();
         }
-        Ok(old.len())
+        let batch = found.drain(..limit.min(found.len())).collect();
+        let erasing = self.rewrite(batch, now, move |job, writes| {
+            // A dead job may have been replayed meanwhile.
+            let cutoff = if job.state() == State::Dead { dead_cutoff } else { cutoff };
+            if job.finished_at().is_some_and(|at| at < cutoff) && !job.standing.leads_its_key() {
+                writes.erase(job);
+            }
+        });
+        Ok(of_segment + erasing.await?)
     }
 
     /// Erases up to `limit` rows of each other kind. Returns how many it found.
@@ -99,7 +101,8 @@ impl Engine {
             for (tenant, deleted_at) in db.deleted_tenants().await? {
                 let left =
                     Search::new(tenant, JobFilter::default(), &State::ALL).take(&db, limit).await?;
-                if !left.is_empty() || deleted_at + TENANT_AFTERLIFE < now {
+                let is_over = deleted_at + TENANT_AFTERLIFE < now;
+                if !left.is_empty() || is_over && !db.has_expired_jobs(tenant).await? {
                     return Ok(Some((tenant, Vec::from_iter(left.iter().map(|job| job.id)))));
                 }
             }

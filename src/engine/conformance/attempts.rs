@@ -89,6 +89,6 @@ async fn retention_reaches_every_tenant(f: &Fixture) {
         }
     }
     for erased in [2, 2, 2, 0] {
-        assert_eq!(f.engine.erase_finished(f.store.now() + HOUR * 2, 2, 0).await.unwrap(), erased);
+        assert_eq!(f.erase_finished(HOUR * 2, 2).await, erased);
     }
 }

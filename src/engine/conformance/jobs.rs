@@ -91,8 +91,8 @@ async fn retention_erases_finished_jobs_only(f: &Fixture) {
     f.answer(&f.claim(1).await, 200).await;
     f.answer(&f.claim(1).await, 410).await;
     f.answer(&f.claim(1).await, 500).await;
-    assert_eq!(f.engine.erase_finished(f.store.now(), 10, 0).await.unwrap(), 0);
-    assert_eq!(f.engine.erase_finished(f.store.now() + HOUR * 2, 10, 0).await.unwrap(), 2);
+    assert_eq!(f.erase_finished(NOW, 10).await, 0);
+    assert_eq!(f.erase_finished(HOUR * 2, 10).await, 2);
     assert_eq!(f.counts().await, [1, 0, 1, 0, 0, 0]);
     for (table, rows) in
         [("queue", 2), ("history", 0), ("requests", 2), ("tags", 1), ("attempts", 1)]
@@ -159,7 +159,12 @@ async fn folding_keeps_the_totals(f: &Fixture) {
 
 async fn every_table_is_copied_or_belongs_to_no_tenant(f: &Fixture) {
     let shared = ["duehook_migrations", "master_key_check", "tenures", "presence", "nodes"];
-    let known: HashSet<_> = tenants_tables().chain(shared).map(str::to_owned).collect();
+    let mut known: HashSet<_> = tenants_tables().chain(shared).map(str::to_owned).collect();
+    // Only PostgreSQL has these, and nothing is copied from there.
+    if !f.schema.is_empty() {
+        let parts = ["dead_history", "segmented_history", "history_segment_0", "expired_history"];
+        known.extend(parts.into_iter().chain(["segments"]).map(str::to_owned));
+    }
     assert_eq!(f.query(|db| async move { db.table_names().await }).await, known);
 }
 

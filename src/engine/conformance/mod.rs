@@ -12,6 +12,7 @@ mod outcomes;
 mod queue;
 mod schedules;
 mod search;
+mod segments;
 mod sweeper;
 mod tasks;
 mod transient_flows;
@@ -233,6 +234,11 @@ impl Fixture {
             Report::from(job.progress.judge(&job.spec, reply, (now, now), 0.0))
         };
         self.engine.settle(jobs.iter().map(report).collect()).await.unwrap();
+    }
+
+    /// One batch, as it would be after so long.
+    async fn erase_finished(&self, after: Duration, limit: usize) -> usize {
+        self.engine.erase_finished(self.store.now() + after, limit, &mut Vec::new()).await.unwrap()
     }
 
     /// In the order of [`State::ALL`].

@@ -136,7 +136,7 @@ impl Engine {
             reports.push(Report::new(job, outcome, None, audience, now));
         }
         let leases = db.lock_leases(leases_of(&reports)).await?;
-        store_reports(db, Locked { flows: Vec::new(), jobs, leases }, reports).await?;
+        store_reports(db, Locked { jobs, leases, ..Locked::default() }, reports).await?;
         Ok(haul)
     }
 
@@ -186,8 +186,7 @@ impl Engine {
             jobs.retain(|job| claims.get(&job.id) == Some(&job.claims));
             let now = db.store.now();
             let reports = jobs.iter().map(|job| job.interrupted(now, now).into()).collect();
-            store_reports(&db, Locked { flows: Vec::new(), jobs, leases: Vec::new() }, reports)
-                .await
+            store_reports(&db, Locked { jobs, ..Locked::default() }, reports).await
         });
         giving.await
     }

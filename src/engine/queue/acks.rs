@@ -188,7 +188,7 @@ impl Engine {
                     reports.push(engine.conclude(&db, job, None, audience).await?);
                 }
             }
-            store_reports(&db, Locked { flows, jobs, leases: Vec::new() }, reports).await
+            store_reports(&db, Locked { flows, jobs, ..Locked::default() }, reports).await
         });
         failing.await.map(|()| count)
     }
@@ -266,7 +266,7 @@ async fn store_hearings(
     }
     if !reports.is_empty() {
         let leases = db.lock_leases(leases_of(&reports)).await?;
-        store_reports(db, Locked { flows, jobs, leases }, reports).await?;
+        store_reports(db, Locked { flows, jobs, leases, ..Locked::default() }, reports).await?;
     }
     db.apply(extensions).await?;
     Ok(answers)

@@ -61,7 +61,7 @@ impl Engine {
                 |job: &Progress| Some(job.interrupted(*taken_at.get(&job.lease()?)?, now).into());
             let reports = jobs.iter().filter_map(report).collect();
             let count = leases.iter_mut().map(|lease| std::mem::take(&mut lease.jobs).len()).sum();
-            store_reports(&db, Locked { flows: Vec::new(), jobs, leases }, reports)
+            store_reports(&db, Locked { jobs, leases, ..Locked::default() }, reports)
                 .await
                 .map(|()| count)
         });

@@ -15,7 +15,7 @@ use crate::model::job::{Progress, State};
 use crate::model::outcome::{Outcome, Verdict};
 
 use crate::model::streak::Sign;
-use crate::store::{Access, Db, Lease, StoredFlow, Writes};
+use crate::store::{Access, Db, Dequeued, Lease, StoredFlow, Writes};
 
 impl Engine {
     /// Safe to repeat: a report whose claim is over changes nothing.
@@ -24,7 +24,7 @@ impl Engine {
             let flows = db.lock_flows(affected_flows(&db, &reports).await?).await?;
             let (jobs, leases) =
                 try_join!(db.lock_jobs(jobs_of(&reports)), db.lock_leases(leases_of(&reports)))?;
-            store_reports(&db, Locked { flows, jobs, leases }, reports).await
+            store_reports(&db, Locked { flows, jobs, leases, ..Locked::default() }, reports).await
         });
         settling.await
     }
@@ -72,28 +72,23 @@ async fn try_lock(db: &Db, reports: &[Report]) -> Result<(Locked, HashSet<JobId>
     };
     let mut contended =
         HashSet::from_iter(reports.iter().filter(is_contended).map(|report| report.outcome.job));
-    jobs.extend(dequeue_delivered(db, reports, &mut contended).await?);
-    Ok((Locked { flows, jobs, leases }, contended))
+
+    let delivered = reports.iter().filter_map(|report| report.delivered.as_deref());
+    let delivered = Vec::from_iter(delivered.filter(|job| !contended.contains(&job.id)));
+    let dequeued = db.dequeue_untouched(delivered.iter().map(|job| job.id).collect()).await?;
+    for job in delivered {
+        if dequeued.contains(job.id) {
+            jobs.push(job.clone());
+        } else {
+            contended.insert(job.id);
+        }
+    }
+    Ok((Locked { flows, jobs, leases, dequeued }, contended))
 }
 
 fn job_of<'a>(report: &'a Report, locked: &'a [Progress]) -> Option<&'a Progress> {
     let place = || locked.binary_search_by_key(&report.outcome.job, |job| job.id).ok();
     report.delivered.as_deref().or_else(|| locked.get(place()?))
-}
-
-/// Returns the delivered jobs that nobody has touched since their claim. The others are contended.
-async fn dequeue_delivered(
-    db: &Db,
-    reports: &[Report],
-    contended: &mut HashSet<JobId>,
-) -> Result<Vec<Progress>> {
-    let delivered = reports.iter().filter_map(|report| report.delivered.as_deref());
-    let delivered = Vec::from_iter(delivered.filter(|job| !contended.contains(&job.id)));
-    let dequeued = db.dequeue_untouched(delivered.iter().map(|job| job.id).collect()).await?;
-    let (untouched, touched): (Vec<_>, Vec<_>) =
-        delivered.into_iter().partition(|job| dequeued.binary_search(&job.id).is_ok());
-    contended.extend(touched.iter().map(|job| job.id));
-    Ok(untouched.into_iter().cloned().collect())
 }
 
 fn access_for(reports: &[Report]) -> Access {
@@ -117,10 +112,12 @@ pub fn leases_of(reports: &[Report]) -> Vec<LeaseId> {
 }
 
 /// In the order in which they are locked.
+#[derive(Default)]
 pub struct Locked {
     pub flows: Vec<StoredFlow>,
     pub jobs: Vec<Progress>,
     pub leases: Vec<Lease>,
+    pub dequeued: Dequeued,
 }
 
 /// Most outcomes mean nothing to their flow, and those do not wait for its claims.
@@ -161,7 +158,7 @@ pub async fn store_reports(db: &Db, locked: Locked, reports: Vec<Report>) -> Res
         db,
         flows: locked.flows.into_iter().map(|flow| (flow.lane, flow)).collect(),
         flows_of_dying: db.flows_governing(lanes_of_dying).await?,
-        writes: Writes::new(db.store.now()),
+        writes: Writes::after(locked.dequeued, db.store.now()),
         alarms: Alarms::default(),
         fan_outs: FanOuts::default(),
     };

@@ -154,10 +154,13 @@ impl Db {
     /// For each of these hashes, the last job that had its key, if one is kept.
     pub async fn latest_with_keys(&self, hashes: Vec<i64>) -> Result<Vec<Progress>> {
         // With `=`, PostgreSQL may prefer to walk the primary key backwards and filter.
-        let select = "SELECT job_id FROM requests WHERE key_hash BETWEEN given.a AND given.a
-            ORDER BY key_hash DESC, job_id DESC LIMIT 1";
+        let select = format!(
+            "SELECT job_id FROM requests WHERE key_hash BETWEEN given.a AND given.a AND {}
+            ORDER BY key_hash DESC, job_id DESC LIMIT 1",
+            self.is_unexpired()
+        );
         let given = Vec::from_iter(hashes.into_iter().map(|hash| [hash]));
-        let ids: Vec<JobId> = self.sql.for_each(select, &given, args![]).await?;
+        let ids: Vec<JobId> = self.sql.for_each(&select, &given, args![]).await?;
         self.load_jobs(ids).await
     }
 }

@@ -8,7 +8,7 @@ use crate::model::placement::{FlowKey, Line, Position};
 use crate::model::time::Time;
 use crate::store::Db;
 use crate::store::error::Result;
-use crate::store::sql::{args, columns, enum_column};
+use crate::store::sql::{Dialect, args, columns, enum_column};
 
 /// A job at the front of its line, which no worker has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,15 +105,21 @@ impl Db {
         now: Time,
         limit: u64,
     ) -> Result<u64> {
+        let due = format!(
+            "queue WHERE {IN_LINE} AND lane = $1 AND flow_key = cued AND line_at <= $2 AND lease IS NULL"
+        );
+        // Each is that database's way to have the lines read first, whatever its statistics say.
+        let due_in_each = match self.sql.dialect() {
+            Dialect::Sqlite => due,
+            Dialect::Postgres => format!("LATERAL (SELECT FROM {due} LIMIT $3) AS own"),
+        };
         let sql = format!(
             "SELECT count(*) FROM (
                 SELECT 1 FROM (
                     SELECT CAST(0 AS BIGINT) AS cued
                     UNION SELECT flow_key FROM cues WHERE lane = $1 AND line_at <= $2
                     UNION SELECT flow_key FROM cues WHERE lane = $1 AND held_under IS NOT NULL
-                ) AS lines CROSS JOIN queue
-                WHERE {IN_LINE} AND lane = $1 AND flow_key = cued AND line_at <= $2 AND lease IS NULL
-                LIMIT $3
+                ) AS lines CROSS JOIN {due_in_each} LIMIT $3
             ) AS due"
         );
         self.sql.count(&sql, args![lane, now, limit]).await

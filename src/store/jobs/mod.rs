@@ -20,4 +20,4 @@ pub use self::lines::{Depth, Entry, Role};
 pub use self::request::Request;
 pub use self::search::Search;
 pub use self::take::Stretch;
-pub use self::writes::Writes;
+pub use self::writes::{Dequeued, Writes};

@@ -28,6 +28,7 @@ pub struct Writes {
     pub now: Time,
     tally: Tally,
     jobs: BTreeMap<JobId, JobWrite>,
+    dequeued: Dequeued,
     attempts: Vec<AttemptRow>,
     /// Whether one of those ends an attempt that has its row already.
     has_reports: bool,
@@ -57,6 +58,16 @@ impl Home {
     }
 }
 
+/// In order, the jobs whose rows a transaction has taken off the queue ahead of their writes.
+#[derive(Default)]
+pub struct Dequeued(Vec<JobId>);
+
+impl Dequeued {
+    pub fn contains(&self, id: JobId) -> bool {
+        self.0.binary_search(&id).is_ok()
+    }
+}
+
 enum RequestWrite {
     Kept,
     Amended {
@@ -69,8 +80,13 @@ enum RequestWrite {
 
 impl Writes {
     pub fn new(now: Time) -> Self {
+        Self::after(Dequeued::default(), now)
+    }
+
+    pub fn after(dequeued: Dequeued, now: Time) -> Self {
         Self {
             now,
+            dequeued,
             tally: Tally::default(),
             jobs: BTreeMap::new(),
             attempts: Vec::new(),
@@ -279,6 +295,7 @@ impl Db {
             }
             rows.add(id, write);
         }
+        rows.left_queue.retain(|&id| !writes.dequeued.contains(id));
         let mut attempts = writes.attempts;
         for row in &mut attempts {
             self.seal_response(row.tenant_id, &mut row.attempt)?;
@@ -293,10 +310,10 @@ impl Db {
 
     /// For running jobs that this transaction goes on to finish, and whose leases it has locked. It
     /// deletes their rows in place of locking and reading them, unless a caller has locked one since
-    /// its claim. Returns, in order, those that it has deleted. A transaction may call it once.
-    pub async fn dequeue_untouched(&self, ids: Vec<JobId>) -> Result<Vec<JobId>> {
+    /// its claim.
+    pub async fn dequeue_untouched(&self, ids: Vec<JobId>) -> Result<Dequeued> {
         if ids.is_empty() {
-            return Ok(ids);
+            return Ok(Dequeued::default());
         }
         // `xmax` names the last transaction to lock a row, and `xmin` the one that wrote it.
         let is_unlocked = match self.sql.dialect() {
@@ -309,28 +326,31 @@ impl Db {
         );
         let mut dequeued: Vec<JobId> = self.sql.all(&sql, args![Value::list(ids)]).await?;
         dequeued.sort_unstable();
-        Ok(self.notes.dequeued.get_or_init(|| dequeued).clone())
+        Ok(Dequeued(dequeued))
     }
 
-    async fn write_rows(&self, mut rows: Rows) -> Result<()> {
-        if let Some(dequeued) = self.notes.dequeued.get() {
-            rows.left_queue.retain(|id| dequeued.binary_search(id).is_err());
-        }
+    async fn write_rows(&self, rows: Rows) -> Result<()> {
         self.delete("queue WHERE id", &rows.left_queue).await?;
         self.delete("history WHERE id", &rows.left_history).await?;
-        for place in ["requests WHERE job_id", "tags WHERE job_id", "attempts WHERE job_id"] {
-            self.delete(place, &rows.erased_requests).await?;
-        }
+        self.erase_requests(&rows.erased_requests).await?;
         self.delete("tags WHERE job_id", &rows.replaced_requests).await?;
         // A replaced job gives up its key before the new one takes it.
         self.sql.store(Write::Upsert, rows.changed_in_queue).await?;
         self.sql.store(Write::Insert, rows.joined_queue).await?;
-        self.sql.store(Write::Upsert, rows.changed_in_history).await?;
+        self.sql.store(Write::Update, rows.changed_in_history).await?;
         self.sql.store(Write::Insert, rows.joined_history).await?;
         self.sql.store(upsert_if(!rows.replaced_requests.is_empty()), rows.whole_requests).await?;
         self.sql.store(Write::UpsertKeeping(&["body", "is_sealed"]), rows.amended_requests).await?;
         self.sql.store(Write::Insert, rows.tags).await?;
         self.sql.store(Write::InsertIfNew, Vec::from_iter(rows.pairings)).await
+    }
+
+    /// With their tags and their attempts.
+    pub(in crate::store) async fn erase_requests(&self, ids: &[JobId]) -> Result<()> {
+        for place in ["requests WHERE job_id", "tags WHERE job_id", "attempts WHERE job_id"] {
+            self.delete(place, ids).await?;
+        }
+        Ok(())
     }
 
     fn seal_response(&self, tenant: TenantId, attempt: &mut Attempt) -> Result<()> {
