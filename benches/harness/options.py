@@ -1,4 +1,4 @@
-"""The same work done in two ways: through /v1 or QStash's protocol, and plain or encrypted."""
+"""The same work done in two ways: through /v1 or QStash's protocol, plain or encrypted, and so on."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ from .systems import MODES
 from .workload import Trial, Workload
 
 WARM_UP_JOBS = 1000
+SECOND_LOG = [
+    "history_twice ON history (tenant_id, state, (coalesce(started_at, finished_at)), id)",
+    "attempts_twice ON attempts (tenant_id, started_at, job_id, claim)",
+]
 
 
 def qstash_publish(trial: Trial) -> Figures:
@@ -41,6 +45,20 @@ def encrypted_flood(trial: Trial) -> Figures:
         return in_turns(flood, "plain", "encrypted") | faults(*results)
 
 
+def attempt_log(trial: Trial) -> Figures:
+    """The log of attempts cannot be turned off, so this keeps its indexes twice to show their cost."""
+    results = []
+
+    def burst(is_doubled: bool) -> Figures:
+        with trial.start() as system:
+            for index in SECOND_LOG if is_doubled else []:
+                system.sql(f"CREATE INDEX {index}")
+            results.append(hookload(system, "burst", system.server.new_key("bench"), **trial.size))
+        return results[-1]
+
+    return in_turns(burst, "once", "twice") | faults(*results)
+
+
 def in_turns(run: Callable[[bool], Figures], usual: str, other: str) -> Figures:
     """The usual way runs first and last, so that the store's growth falls on both alike."""
     first, second, third, last = map(run, (False, True, True, False))
@@ -55,4 +73,5 @@ def in_turns(run: Callable[[bool], Figures], usual: str, other: str) -> Figures:
 OPTIONS = [
     Workload("qstash-publish", qstash_publish, {"jobs": 25_000}, MODES),
     Workload("flood-encrypted", encrypted_flood, {"jobs": 20_000}, MODES),
+    Workload("attempt-log", attempt_log, {"jobs": 200_000, "lead": 7}, MODES),
 ]

@@ -6,7 +6,7 @@ import http.client
 import json
 import os
 import re
-import subprocess
+import sqlite3
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -103,10 +103,17 @@ class System:
             return api.getresponse().status == http.HTTPStatus.OK
         return False
 
+    def sql(self, statement: str) -> list[str]:
+        """Runs it on duehook's store, and gives the one column that it selects."""
+        if self.database:
+            return self.database.sql("SET search_path = duehook", statement).splitlines()
+        file = self.server.dir / "data/duehook.db"
+        with closing(sqlite3.connect(file, isolation_level=None)) as store:
+            return [str(row[0]) for row in store.execute(statement)]
+
     def vacuum(self) -> None:
         if self.database:
-            psql = [str(self.database.bin / "psql"), "-qX", self.database.url]
-            subprocess.run([*psql, "-c", "VACUUM ANALYZE"], check=True)
+            self.database.sql("VACUUM ANALYZE")
 
     def disk_mb(self) -> float:
         """The store's files, without PostgreSQL's log, whose size its own settings decide."""

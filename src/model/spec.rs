@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::front::Front;
+pub use self::front::Front;
 use super::conduct::Conduct;
 use super::destination::Target;
 use super::header::TraceContext;

@@ -2,7 +2,7 @@
 //!
 //! The default of the column `segment` sends each new row to the open one, so no writer knows of them.
 //! A segment is closed, expires, has its jobs' requests erased, and is dropped. If any of that is held
-//! up, the open one only grows, and retention erases by the row as it does on SQLite.
+//! up, retention erases by the row as it does on SQLite.
 
 use super::counts::{Owner, Tally};
 use super::error::Result;
@@ -93,7 +93,7 @@ impl Db {
     /// Moves it from the history to `expired_history`, which must be empty.
     pub async fn expire_segment(&self, Segment { number, .. }: Segment) -> Result<()> {
         let change = format!(
-            "LOCK TABLE ONLY history;
+            "LOCK TABLE ONLY history, ONLY expired_history;
             ALTER TABLE segmented_history DETACH PARTITION history_segment_{number};
             ALTER TABLE history_segment_{number} INHERIT expired_history;
             UPDATE segments SET erased_through = 0 WHERE number = {number}"

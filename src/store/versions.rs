@@ -8,9 +8,6 @@ use super::sql::{Columns, Value, Write, args, table};
 use crate::model::id::{TenantId, key_hash};
 use crate::model::time::Time;
 
-const HAS_NO_JOB: &str =
-    "(SELECT job_id FROM requests WHERE requests.key_hash = versions.key_hash LIMIT 1) IS NULL";
-
 pub struct VersionRow {
     key_hash: i64,
     tenant_id: TenantId,
@@ -68,7 +65,8 @@ impl Db {
         if key_hashes.is_empty() {
             return Ok(());
         }
-        let sql = format!("DELETE FROM versions WHERE key_hash = ANY($1) AND {HAS_NO_JOB}");
+        let sql =
+            format!("DELETE FROM versions WHERE key_hash = ANY($1) AND {}", self.has_no_job());
         self.sql.execute(&sql, args![Value::Ints(key_hashes)]).await
     }
 
@@ -80,12 +78,21 @@ impl Db {
         let (count, old) = (old.len(), Value::Ints(old));
         if count > 0 {
             let erase = format!(
-                "DELETE FROM versions WHERE key_hash = ANY($1) AND seen_at + 0 < $2 AND {HAS_NO_JOB}"
+                "DELETE FROM versions WHERE key_hash = ANY($1) AND seen_at + 0 < $2 AND {}",
+                self.has_no_job()
             );
             self.sql.execute(&erase, args![old.clone(), cutoff]).await?;
             let keep = "UPDATE versions SET seen_at = $2 WHERE key_hash = ANY($1)";
             self.sql.execute(keep, args![old, self.store.now()]).await?;
         }
         Ok(count)
+    }
+
+    /// A condition on `versions`.
+    fn has_no_job(&self) -> String {
+        format!(
+            "(SELECT job_id FROM requests WHERE requests.key_hash = versions.key_hash AND {} LIMIT 1) IS NULL",
+            self.is_unexpired()
+        )
     }
 }

@@ -12,6 +12,7 @@ use crate::client::entries::{Entries, text_of};
 use crate::client::failure::Failure;
 use crate::client::setting::{as_body, request};
 use crate::model::setting::{AppliedSetting, SettingKind, SettingName};
+use crate::model::spec::Front;
 
 /// Each as the body of its `PUT`.
 pub type Bodies = BTreeMap<SettingName, Entries>;
@@ -56,9 +57,8 @@ pub async fn as_yaml(api: &Api) -> Result<String> {
         bodies.extend(of_kind(api, kind).await?);
     }
     // What another protocol's clients have made is theirs to change.
-    bodies.retain(|setting, body| {
-        !setting.name.starts_with("qstash-") && body.get("profile").is_none()
-    });
+    bodies
+        .retain(|setting, body| !Front::has_made(&setting.name, |field| body.get(field).is_some()));
     let schedules = bodies.extract_if(.., |setting, _| setting.kind == SettingKind::Schedule);
     let unread = Vec::from_iter(schedules.map(|(setting, _)| setting).chain([SettingName::ALERTS]));
     bodies.extend(some(api, unread).await?);

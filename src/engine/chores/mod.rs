@@ -20,10 +20,10 @@ const IDLE: Duration = Duration::from_secs(1);
 
 /// How many times as long as a full batch took its chore then pauses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Pace {
+enum Rest {
     /// It leaves the store half its time for deliveries.
-    Brisk = 1,
-    Gentle = 15,
+    Short = 1,
+    Long = 15,
 }
 
 pub fn start(engine: &Engine) {
@@ -33,7 +33,7 @@ pub fn start(engine: &Engine) {
         let mut cursor = releasing::Cursor::default();
         loop {
             let batch = engine.release_dead_jobs(&mut cursor);
-            engine.do_chore("releasing dead jobs", 1, Pace::Brisk, batch).await;
+            engine.do_chore("releasing dead jobs", 1, Rest::Short, batch).await;
         }
     });
     repeat(engine, "moving far-off jobs in", BATCH, |engine, now| async move {
@@ -69,7 +69,7 @@ where
     engine.keep_running(name, move |engine| async move {
         loop {
             let batch = batch(engine.clone(), engine.store().now());
-            engine.do_chore(name, full, Pace::Brisk, batch).await;
+            engine.do_chore(name, full, Rest::Short, batch).await;
         }
     });
 }
@@ -79,18 +79,19 @@ impl Engine {
         self.0.leads.load(Relaxed)
     }
 
-    /// Runs one batch if this node leads, and then pauses. Returns whether the batch was full.
+    /// Runs one batch if this node leads, and then pauses. Returns how much it did, unless it failed.
     async fn do_chore(
         &self,
         name: &str,
         full: usize,
-        pace: Pace,
+        rest: Rest,
         batch: impl Future<Output = Result<usize>>,
-    ) -> bool {
+    ) -> Option<usize> {
         let started = Instant::now();
-        let more = self.leads() && logged(name, batch.await).is_some_and(|done| done >= full);
-        tokio::time::sleep(if more { started.elapsed() * pace as u32 } else { IDLE }).await;
-        more
+        let done = if self.leads() { logged(name, batch.await) } else { Some(0) };
+        let pause = if done >= Some(full) { started.elapsed() * rest as u32 } else { IDLE };
+        tokio::time::sleep(pause).await;
+        done
     }
 
     /// Moves up to `limit` jobs from the shelves that come near at `now` into their lines.

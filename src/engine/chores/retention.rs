@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Pace;
+use super::Rest;
 use crate::engine::{Engine, Parts, Result};
 use crate::model::filter::JobFilter;
 use crate::model::id::JobId;
@@ -11,10 +11,8 @@ use crate::model::stats::MAX_WINDOW;
 use crate::model::time::Time;
 use crate::store::{Access, Search};
 
-/// Few, since in embedded mode a claim waits for the batch that is under way.
+/// Few, since a claim waits for the batch that is under way, or for the disk to take it.
 const BATCH: usize = 100;
-/// A batch from a segment is this many times as large, since no claim waits for it.
-const FROM_A_SEGMENT: usize = 4;
 /// Jobs finish in another order than that in which they are stored. Sorted out of a round, those
 /// of a batch share their pages.
 const BATCHES_PER_ROUND: usize = 40;
@@ -29,8 +27,9 @@ pub async fn run(engine: Engine) {
     let (mut found, mut caught_up_at) = (Vec::new(), Instant::now());
     loop {
         let batch = engine.erase_finished(engine.store().now(), BATCH, &mut found);
-        let pace = if caught_up_at.elapsed() < PATIENCE { Pace::Gentle } else { Pace::Brisk };
-        if !engine.do_chore("erasing finished jobs", BATCH, pace, batch).await {
+        let rest = if caught_up_at.elapsed() < PATIENCE { Rest::Long } else { Rest::Short };
+        let erased = engine.do_chore("erasing finished jobs", BATCH, rest, batch).await;
+        if erased.is_some_and(|count| count < BATCH) {
             caught_up_at = Instant::now();
         }
     }
@@ -48,12 +47,12 @@ impl Engine {
         let real_now = now - self.store().skew();
         let cutoff = real_now - self.0.parts.retention;
         let dead_cutoff = real_now - self.0.parts.dead_retention;
-        let of_segment = self.store().erase_expired_jobs(limit * FROM_A_SEGMENT).await?;
+        let of_segment = self.store().erase_expired_jobs(limit).await?;
         if found.is_empty() {
             let (round, span) = (limit * BATCHES_PER_ROUND, self.segment_span());
             let old = self.store().run(Access::WorkerRead, move |db| async move {
                 let mut old = db.dead_before(dead_cutoff, round).await?;
-                if of_segment == 0 {
+                if of_segment < limit {
                     // Jobs that are about to go with their segment are left to it.
                     let grace = if db.segments().await?.len() > 1 { span } else { Duration::ZERO };
                     old.extend(db.finished_before(cutoff - grace, round - old.len()).await?);

@@ -7,6 +7,8 @@ use crate::model::time::Time;
 use crate::store::Access;
 
 const SEGMENTS_PER_RETENTION: u32 = 8;
+/// A look-up by id tries each one. With this many, expiry is behind, and the open one stays open.
+const MOST_SEGMENTS: usize = 16;
 /// About 130,000 jobs. Fewer are quickly erased by the row, and each of them on time.
 const LEAST_BYTES: u64 = 32 << 20;
 /// A change that cannot get its lock holds up the history for a moment, so it is tried seldom.
@@ -37,7 +39,8 @@ impl Engine {
             let Some((&oldest, &open)) = segments.first().zip(segments.last()) else {
                 return Ok(());
             };
-            if open.opened_at + span <= real_now && db.segment_bytes(open).await? >= least_bytes {
+            let may_close = open.opened_at + span <= real_now && segments.len() < MOST_SEGMENTS;
+            if may_close && db.segment_bytes(open).await? >= least_bytes {
                 db.close_segment(open).await?;
             }
             if oldest.is_erased() {

@@ -9,6 +9,7 @@ use crate::model::job::{JobRef, State};
 use crate::model::refusal::Refusal;
 
 on_both_stores!(
+    a_repeated_cancel_changes_nothing,
     changes_to_one_job_at_once_all_take_effect,
     a_refused_change_leaves_the_others_of_its_group,
     of_two_dead_jobs_with_one_key_only_one_comes_back,
@@ -70,4 +71,15 @@ async fn puts_and_cancels_at_once_keep_the_counts(f: &Fixture) {
     };
     join_all((0..200).map(order)).await;
     assert_eq!(f.counts().await, [20, 0, 0, 0, 0, 180]);
+}
+
+async fn a_repeated_cancel_changes_nothing(f: &Fixture) {
+    let id = f.create(f.draft(HOUR)).await;
+    f.change(id, Change::Cancel).await.unwrap();
+    let cancelled = f.progress(id).await;
+
+    let again = f.engine.change(f.tenant.id, JobRef::Id(id), Change::Cancel, None).await.unwrap();
+
+    assert_eq!(again.progress.revision, cancelled.revision);
+    assert_eq!(f.progress(id).await.changed_at, cancelled.changed_at);
 }

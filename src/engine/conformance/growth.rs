@@ -5,7 +5,7 @@ use crate::model::destination::{Destination, Kind, Receiver};
 use crate::model::flow::KeyRules;
 use crate::model::id::destination_hash;
 use crate::model::precondition::Precondition;
-use crate::store::StoredDestination;
+use crate::store::{StoredDestination, Writes};
 
 on_both_stores!(
     replaced_expiries_leave_one_cue_for_each_key,
@@ -84,5 +84,35 @@ async fn a_queue_that_was_analysed_while_empty_is_still_read_by_id() {
 
     let (before, after) = counts.await;
     assert_eq!(after, before);
+    f.script(&format!("DROP SCHEMA {} CASCADE", f.schema)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn dead_jobs_that_were_analysed_while_none_was_kept_are_still_changed_by_id() {
+    const JOBS: usize = 500;
+    const ENTRIES_READ: &str =
+        "generate_series(1, (SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid))
+        FROM pg_index WHERE indrelid = 'dead_history'::regclass)::bigint)";
+    let f = &Fixture::postgres().await;
+    let let_die = async || {
+        let ids = f.create_many((0..JOBS).map(|_| f.draft(NOW))).await;
+        f.answer(&f.claim(JOBS).await, 410).await;
+        ids
+    };
+    let_die().await;
+    f.script("DELETE FROM history").await;
+    f.script("ANALYZE history").await;
+    let some = let_die().await[..10].to_vec();
+
+    let read = f.query(move |db| async move {
+        let (before, mut writes) = (db.rows_in(ENTRIES_READ).await?, Writes::new(db.store.now()));
+        db.lock_jobs(some).await?.iter().for_each(|job| writes.refile(job, job.clone()));
+        db.apply(writes).await?;
+        Ok(db.rows_in(ENTRIES_READ).await? - before)
+    });
+
+    let read = read.await;
+    assert!(read < 100, "{read} entries were read");
     f.script(&format!("DROP SCHEMA {} CASCADE", f.schema)).await;
 }

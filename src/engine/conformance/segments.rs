@@ -4,6 +4,7 @@ use tokio::sync::oneshot;
 
 use super::*;
 use crate::model::attempt_log::AttemptFilter;
+use crate::model::change::BulkAction;
 use crate::model::filter::JobFilter;
 use crate::store::testing::tenants_tables;
 
@@ -28,10 +29,12 @@ macro_rules! on_postgres {
 
 on_postgres!(
     a_segment_closes_only_when_it_is_both_old_and_large,
+    segments_do_not_pile_up,
     lists_and_changes_reach_every_segment,
     a_segment_goes_whole_and_takes_only_its_own_jobs,
     rows_are_erased_one_by_one_if_their_segment_is_late,
     a_key_names_its_older_job_once_the_newer_has_expired,
+    a_purge_takes_the_version_of_a_key_whose_other_jobs_have_expired,
     a_deleted_tenant_waits_for_its_expired_jobs,
     a_backup_puts_changes_off_and_holds_up_no_job,
 );
@@ -67,6 +70,13 @@ async fn a_segment_closes_only_when_it_is_both_old_and_large(f: &Fixture) {
     }
 }
 
+async fn segments_do_not_pile_up(f: &Fixture) {
+    for _ in 0..20 {
+        f.close_segment().await;
+    }
+    assert_eq!(f.rows_in("segments").await, 16);
+}
+
 async fn lists_and_changes_reach_every_segment(f: &Fixture) {
     let mut jobs = Vec::new();
     for _ in 0..3 {
@@ -78,8 +88,7 @@ async fn lists_and_changes_reach_every_segment(f: &Fixture) {
     let log = f.records().attempt_log(AttemptFilter::default(), 10).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(log.iter().map(|entry| entry.job.progress.id)), jobs);
 
-    let purge = crate::model::change::BulkAction::Purge;
-    f.engine.bulk(f.tenant.id, JobFilter::default(), purge, None).await.unwrap();
+    f.engine.bulk(f.tenant.id, JobFilter::default(), BulkAction::Purge, None).await.unwrap();
     assert_eq!((f.rows_in("history").await, f.counts().await), (0, vec![0; 6]));
 }
 
@@ -102,9 +111,9 @@ async fn a_segment_goes_whole_and_takes_only_its_own_jobs(f: &Fixture) {
 
     f.tend(EXPIRED, NEVER_FULL).await;
     assert_eq!(f.listed().await, [finished_later]);
-    assert_eq!(f.erase_finished(EXPIRED, 1).await, 4);
+    assert_eq!(f.erase_finished(EXPIRED, 4).await, 4);
     f.tend(EXPIRED, NEVER_FULL).await;
-    assert_eq!(f.erase_finished(EXPIRED, 1).await, 2);
+    assert_eq!(f.erase_finished(EXPIRED, 4).await, 2);
     f.tend(EXPIRED, NEVER_FULL).await;
 
     assert_eq!(f.counts().await, [0, 0, 0, 0, 0, 1]);
@@ -136,6 +145,20 @@ async fn a_key_names_its_older_job_once_the_newer_has_expired(f: &Fixture) {
 
     assert_eq!(f.records().job(JobRef::Key("k".into())).await.unwrap().progress.id, dead);
     assert_eq!(f.change(dead, Change::Replay).await, Ok(State::Scheduled));
+}
+
+async fn a_purge_takes_the_version_of_a_key_whose_other_jobs_have_expired(f: &Fixture) {
+    f.deliver(keyed("k", f.draft(NOW))).await;
+    f.close_segment().await;
+    f.tend(EXPIRED, NEVER_FULL).await;
+    let mut newer = keyed("k", f.draft(HOUR));
+    newer.terms.version = Some(7);
+    f.create(newer).await;
+    assert_eq!(f.rows_in("versions").await, 1);
+
+    f.engine.bulk(f.tenant.id, JobFilter::default(), BulkAction::Purge, None).await.unwrap();
+
+    assert_eq!(f.rows_in("versions").await, 0);
 }
 
 async fn a_deleted_tenant_waits_for_its_expired_jobs(f: &Fixture) {

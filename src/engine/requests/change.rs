@@ -226,8 +226,11 @@ impl Group {
             return Ok(Answer::Fresh(Changed::Unchanged(Box::new(job))));
         }
         change::apply(change, &mut job, now)?;
-        (job.progress.changed_by, job.progress.revision) =
-            (amendment.by, stored.progress.next_revision());
+        // A repeated cancel leaves the job as the first one did.
+        if stored.progress.state() != State::Cancelled {
+            job.progress.changed_by = amendment.by;
+            job.progress.revision = stored.progress.next_revision();
+        }
         if let Some(name) = change
             .flow()
             .filter(|_| amendment.flow().is_some_and(|flow| !self.flows.contains(&flow)))

@@ -1,7 +1,7 @@
 //! Storing new jobs.
 
 use super::group::{Member, commit_waiting};
-use super::submission::{Item, Receipt, Submission};
+use super::submission::{Item, Submission, Submitted};
 use crate::engine::{Engine, Error, Result};
 use crate::model::alert::Trouble;
 use crate::model::audit::AuditEntry;
@@ -105,7 +105,7 @@ impl Engine {
         draft: Draft,
     ) -> Result<(Option<Job>, Acceptance)> {
         let (tenant, draft) = (submission.tenant(), draft.into_parts());
-        let Receipt { accepted, stored } = self.submit(submission).await?;
+        let Submitted { accepted, stored } = self.submit(submission).await?;
         let Accepted { id, result, .. } = *accepted.first().ok_or(Refusal::NotFound("job"))?;
         let job = match stored {
             Some((progress, destination)) => {
@@ -131,7 +131,7 @@ impl Engine {
         })
     }
 
-    pub(super) async fn submit(&self, submission: Submission) -> Result<Receipt> {
+    pub(super) async fn submit(&self, submission: Submission) -> Result<Submitted> {
         let receipt = if submission.slots() <= LIGHT_SLOTS {
             self.0.intakes.creates.commit(self.store(), submission).await?
         } else {

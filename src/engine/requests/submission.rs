@@ -43,7 +43,7 @@ pub struct Item {
     terms: Terms,
 }
 
-pub struct Receipt {
+pub struct Submitted {
     pub accepted: Vec<Accepted>,
     /// The last job that this very request has stored, with its destination.
     pub stored: Option<(Progress, Option<Arc<Destination>>)>,
@@ -107,7 +107,7 @@ impl Submission {
 }
 
 impl Member for Submission {
-    type Answer = Receipt;
+    type Answer = Submitted;
 
     fn tenant(&self) -> TenantId {
         self.tenant
@@ -133,7 +133,7 @@ impl Member for Submission {
         db: &Db,
         members: Vec<Self>,
         locked: Vec<Progress>,
-    ) -> Result<Vec<Result<Receipt>>> {
+    ) -> Result<Vec<Result<Submitted>>> {
         let (mut group, mut receipts) = (Group::load(db, &members, locked).await?, Vec::new());
         for mut submission in members {
             let (audit, receipt) = (submission.audit.take(), group.place(submission));
@@ -231,10 +231,10 @@ impl Group {
         })
     }
 
-    fn place(&mut self, submission: Submission) -> Result<Receipt> {
+    fn place(&mut self, submission: Submission) -> Result<Submitted> {
         let Submission { tenant, max_pending_jobs, idempotency, mut items, .. } = submission;
         if let Some(accepted) = self.ledger.recall(tenant, idempotency.as_ref())? {
-            return Ok(Receipt { accepted, stored: None });
+            return Ok(Submitted { accepted, stored: None });
         }
         self.check_names(&items)?;
         // A batch keeps its order, so all its jobs go by one clock.
@@ -256,7 +256,7 @@ impl Group {
         self.ledger.remember(tenant, idempotency, &accepted)?;
         let with_destination =
             |job: Progress| (job.clone(), self.destinations.get(job.placement.destination));
-        Ok(Receipt { accepted, stored: last.map(with_destination) })
+        Ok(Submitted { accepted, stored: last.map(with_destination) })
     }
 
     fn check_names(&self, items: &[Item]) -> Result<(), Refusal> {

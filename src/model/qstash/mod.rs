@@ -18,6 +18,8 @@ use super::job::Progress;
 use super::retry::BackOff;
 use super::spec::{Spec, is_default};
 
+/// Every setting that this front makes has it before its name.
+pub(super) const SETTING_PREFIX: &str = "qstash-";
 /// A URL group is a group of destinations that has this before its name.
 pub const TOPIC_PREFIX: &str = "qstash-topic:";
 pub const DEFAULT_RETRIES: u32 = 3;

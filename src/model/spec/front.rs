@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::conduct::Conduct;
-use crate::model::qstash::Profile;
+use crate::model::qstash::{Profile, SETTING_PREFIX};
 
 /// What a job's front has stored with it, which only that front reads. The native API stores
 /// nothing. Its JSON is part of the stored format.
@@ -12,6 +12,11 @@ use crate::model::qstash::Profile;
 pub struct Front(pub(in crate::model) Option<Box<Profile>>);
 
 impl Front {
+    /// Whether a front other than the native API has made a setting, by its name and its JSON's fields.
+    pub fn has_made(name: &str, has_field: impl Fn(&str) -> bool) -> bool {
+        name.starts_with(SETTING_PREFIX) || has_field("profile")
+    }
+
     pub(in crate::model) fn conduct(&self) -> Conduct<'_> {
         self.0.as_deref().map_or(Conduct::NATIVE, Profile::conduct)
     }

@@ -53,7 +53,7 @@ impl Db {
     /// The dead jobs that have one of these keys.
     pub async fn dead_with_keys(&self, hashes: Vec<i64>) -> Result<Vec<JobId>> {
         let sql = "SELECT job_id FROM requests WHERE key_hash = ANY($1) AND key_hash IS NOT NULL
-            AND (SELECT dead_reason FROM history WHERE id = job_id) IS NOT NULL";
+            AND (SELECT dead_reason FROM history WHERE id = job_id AND state >= 8) IS NOT NULL";
         self.sql.all(sql, args![Value::Ints(hashes)]).await
     }
 

@@ -67,6 +67,14 @@ impl HistoryRow {
     }
 }
 
+/// A row of PostgreSQL's partition for dead jobs. An upsert must name it, since the partitions of
+/// `history` share no key.
+pub struct DeadRow {
+    pub row: HistoryRow,
+}
+
+table!(DeadRow in "dead_history" by (id, tenant_id) without (due_at, lease, sequel) { row });
+
 /// The attempt that delivered a job. Most jobs have no other, and so need no [`AttemptRow`].
 #[derive(Default)]
 pub struct Success {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::out_of_line::shelve;
 use super::request::Request;
-use super::rows::{AttemptRow, HistoryRow, QueueRow, RequestRow, Success, TagRow};
+use super::rows::{AttemptRow, DeadRow, HistoryRow, QueueRow, RequestRow, Success, TagRow};
 use crate::model::attempt::Attempt;
 use crate::model::id::{JobId, TenantId};
 use crate::model::job::{Progress, State};
@@ -234,7 +234,7 @@ struct Rows {
     joined_queue: Vec<QueueRow>,
     changed_in_queue: Vec<QueueRow>,
     joined_history: Vec<HistoryRow>,
-    changed_in_history: Vec<HistoryRow>,
+    changed_dead: Vec<HistoryRow>,
     pairings: BTreeSet<Pairing>,
     whole_requests: Vec<RequestRow>,
     /// The jobs among those that had another request before.
@@ -264,7 +264,11 @@ impl Rows {
         match (Home::of(&job), stored_in == home) {
             (Home::Queue, true) => self.changed_in_queue.push(QueueRow::new(job)),
             (Home::Queue, false) => self.joined_queue.push(QueueRow::new(job)),
-            (Home::History, true) => self.changed_in_history.push(HistoryRow::new(job, success)),
+            (Home::History, true) if job.state() == State::Dead => {
+                self.changed_dead.push(HistoryRow::new(job, success));
+            }
+            // The row of a delivered or cancelled job never changes.
+            (Home::History, true) => {}
             (Home::History, false) => self.joined_history.push(HistoryRow::new(job, success)),
         }
     }
@@ -337,12 +341,19 @@ impl Db {
         // A replaced job gives up its key before the new one takes it.
         self.sql.store(Write::Upsert, rows.changed_in_queue).await?;
         self.sql.store(Write::Insert, rows.joined_queue).await?;
-        self.sql.store(Write::Update, rows.changed_in_history).await?;
+        self.overwrite_dead(rows.changed_dead).await?;
         self.sql.store(Write::Insert, rows.joined_history).await?;
         self.sql.store(upsert_if(!rows.replaced_requests.is_empty()), rows.whole_requests).await?;
         self.sql.store(Write::UpsertKeeping(&["body", "is_sealed"]), rows.amended_requests).await?;
         self.sql.store(Write::Insert, rows.tags).await?;
         self.sql.store(Write::InsertIfNew, Vec::from_iter(rows.pairings)).await
+    }
+
+    async fn overwrite_dead(&self, rows: Vec<HistoryRow>) -> Result<()> {
+        if self.sql.dialect() == Dialect::Sqlite {
+            return self.sql.store(Write::Upsert, rows).await;
+        }
+        self.sql.store(Write::Upsert, rows.into_iter().map(|row| DeadRow { row }).collect()).await
     }
 
     /// With their tags and their attempts.

@@ -63,6 +63,9 @@ impl Saboteur<'_> {
                 self.inbox.next_run().await;
                 sleep(length / 40).await;
             }
+            if part == Part::Postgres {
+                age_open_segment(self.services()).await;
+            }
             let began = Timestamp::now();
             let struck = match part {
                 Part::Node(node) => self.strike_node(blow, node, &mut nodes[node]).await,
@@ -190,6 +193,12 @@ async fn endure(blow: Blow) -> Timestamp {
 }
 
 /// A connection to the primary, which finds the store's tables.
+/// In a run with many jobs, the nodes then close that segment of the history during the fault or soon after.
+async fn age_open_segment(services: &OwnServices) {
+    let age = "UPDATE segments SET opened_at = 0 WHERE closed_at IS NULL";
+    session(services).await.batch_execute(age).await.unwrap();
+}
+
 async fn session(services: &OwnServices) -> tokio_postgres::Client {
     let connecting = tokio_postgres::connect(&services.postgres.url, tokio_postgres::NoTls);
     let (client, connection) = connecting.await.unwrap();
