@@ -1,4 +1,4 @@
-"""The same work done in two ways: through /v1 or QStash's protocol, plain or encrypted, and so on."""
+"""The same work done in two ways, such as through /v1 or QStash's protocol."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def encrypted_flood(trial: Trial) -> Figures:
 
 
 def attempt_log(trial: Trial) -> Figures:
-    """The log of attempts cannot be turned off, so this keeps its indexes twice to show their cost."""
+    """The log of attempts cannot be turned off, so its indexes are doubled to show their cost."""
     results = []
 
     def burst(is_doubled: bool) -> Figures:
