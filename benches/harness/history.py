@@ -23,7 +23,8 @@ REPEATS = 3
 def cost(trial: Trial) -> Figures:
     """PostgreSQL's CPU, log and disk for each job, while it is stored, delivered and erased."""
     jobs = trial.size["jobs"]
-    with trial.start() as system:
+    # With the default, erasing would keep its gentlest pace for an hour.
+    with trial.start(DUEHOOK_RETENTION="10m") as system:
         database = system.database
         assert database
         key = system.server.new_key("bench")

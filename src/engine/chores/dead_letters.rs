@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{BATCH, Rest};
+use super::BATCH;
 use crate::engine::{Engine, Result};
 use crate::store::Access;
 
@@ -15,7 +15,7 @@ pub async fn run(engine: Engine) {
             .do_chore(
                 "telling the broker of dead jobs",
                 BATCH,
-                Rest::Short,
+                Duration::ZERO,
                 bury(&engine, &mut complained_at),
             )
             .await;

@@ -18,14 +18,6 @@ use crate::store::{Access, Writes};
 const BATCH: usize = 250;
 const IDLE: Duration = Duration::from_secs(1);
 
-/// How many times as long as a full batch took its chore then pauses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Rest {
-    /// It leaves the store half its time for deliveries.
-    Short = 1,
-    Long = 15,
-}
-
 pub fn start(engine: &Engine) {
     engine.keep_running("telling the broker of dead jobs", dead_letters::run);
     engine.keep_running("mending", mending::run);
@@ -33,7 +25,7 @@ pub fn start(engine: &Engine) {
         let mut cursor = releasing::Cursor::default();
         loop {
             let batch = engine.release_dead_jobs(&mut cursor);
-            engine.do_chore("releasing dead jobs", 1, Rest::Short, batch).await;
+            engine.do_chore("releasing dead jobs", 1, Duration::ZERO, batch).await;
         }
     });
     repeat(engine, "moving far-off jobs in", BATCH, |engine, now| async move {
@@ -69,7 +61,7 @@ where
     engine.keep_running(name, move |engine| async move {
         loop {
             let batch = batch(engine.clone(), engine.store().now());
-            engine.do_chore(name, full, Rest::Short, batch).await;
+            engine.do_chore(name, full, Duration::ZERO, batch).await;
         }
     });
 }
@@ -79,17 +71,18 @@ impl Engine {
         self.0.leads.load(Relaxed)
     }
 
-    /// Runs one batch if this node leads, and then pauses. Returns how much it did, unless it failed.
+    /// Runs one batch if this node leads, and then pauses. After a full one it pauses at least as long
+    /// as the batch took, which leaves the store half its time. Returns how much it did, unless it failed.
     async fn do_chore(
         &self,
         name: &str,
         full: usize,
-        rest: Rest,
+        least_pause: Duration,
         batch: impl Future<Output = Result<usize>>,
     ) -> Option<usize> {
         let started = Instant::now();
         let done = if self.leads() { logged(name, batch.await) } else { Some(0) };
-        let pause = if done >= Some(full) { started.elapsed() * rest as u32 } else { IDLE };
+        let pause = if done >= Some(full) { started.elapsed().max(least_pause) } else { IDLE };
         tokio::time::sleep(pause).await;
         done
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Rest;
+use super::IDLE;
 use crate::engine::{Engine, Parts, Result};
 use crate::model::filter::JobFilter;
 use crate::model::id::JobId;
@@ -16,8 +16,8 @@ const BATCH: usize = 100;
 /// Jobs finish in another order than that in which they are stored. Sorted out of a round, those
 /// of a batch share their pages.
 const BATCHES_PER_ROUND: usize = 40;
-/// How long erasing may be behind before it takes more of the store, so that the disk does not fill.
-const PATIENCE: Duration = Duration::from_hours(1);
+/// While erasing is behind, its pace doubles this often in the time of the retention.
+const DOUBLINGS_PER_RETENTION: u32 = 128;
 /// A deleted tenant's row outlasts every cached key, with which a last job could still be stored.
 const TENANT_AFTERLIFE: Duration = Duration::from_mins(1);
 /// An origin that fails again after this long without an attempt raises a new alert.
@@ -27,12 +27,19 @@ pub async fn run(engine: Engine) {
     let (mut found, mut caught_up_at) = (Vec::new(), Instant::now());
     loop {
         let batch = engine.erase_finished(engine.store().now(), BATCH, &mut found);
-        let rest = if caught_up_at.elapsed() < PATIENCE { Rest::Long } else { Rest::Short };
-        let erased = engine.do_chore("erasing finished jobs", BATCH, rest, batch).await;
+        let pause = pause(caught_up_at.elapsed(), engine.0.parts.retention);
+        let erased = engine.do_chore("erasing finished jobs", BATCH, pause, batch).await;
         if erased.is_some_and(|count| count < BATCH) {
             caught_up_at = Instant::now();
         }
     }
+}
+
+/// Each batch delays some claims, so erasing goes no faster than it must to keep the disk from filling.
+fn pause(behind_for: Duration, retention: Duration) -> Duration {
+    let doublings =
+        (behind_for * DOUBLINGS_PER_RETENTION).as_millis() / retention.as_millis().max(1);
+    IDLE / (1 << doublings.min(16))
 }
 
 impl Engine {
@@ -120,5 +127,20 @@ impl Engine {
             }
             Some((_, left)) => self.rewrite(left, now, |job, writes| writes.erase(job)).await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn erasing_starts_gently_and_is_at_full_pace_within_a_tenth_of_the_retention() {
+        for retention in [Duration::from_mins(1), Duration::from_hours(7 * 24)] {
+            assert_eq!(pause(retention / 200, retention), IDLE);
+            assert_eq!(pause(retention / 100, retention), IDLE / 2);
+            assert!(pause(retention / 10, retention) < Duration::from_millis(1));
+        }
+        assert!(pause(Duration::from_hours(9000), Duration::ZERO) < Duration::from_millis(1));
     }
 }
