@@ -10,6 +10,7 @@ mod life_cycle;
 mod model;
 mod outcomes;
 mod queue;
+mod races;
 mod schedules;
 mod search;
 mod segments;
@@ -74,6 +75,21 @@ macro_rules! on_both_stores {
     )+};
 }
 use on_both_stores;
+
+macro_rules! on_postgres {
+    ($($case:ident),+ $(,)?) => {$(
+        mod $case {
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn postgres() {
+                let fixture = super::Fixture::postgres().await;
+                super::$case(&fixture).await;
+                fixture.script(&format!("DROP SCHEMA {} CASCADE", fixture.schema)).await;
+            }
+        }
+    )+};
+}
+use on_postgres;
 
 /// An empty store with one tenant.
 struct Fixture {

@@ -13,20 +13,6 @@ const SPAN: Duration = Duration::from_secs(450);
 const EXPIRED: Duration = Duration::from_mins(61);
 const NEVER_FULL: u64 = u64::MAX;
 
-macro_rules! on_postgres {
-    ($($case:ident),+ $(,)?) => {$(
-        mod $case {
-            #[tokio::test]
-            #[ignore = "needs PostgreSQL"]
-            async fn postgres() {
-                let fixture = super::Fixture::postgres().await;
-                super::$case(&fixture).await;
-                fixture.script(&format!("DROP SCHEMA {} CASCADE", fixture.schema)).await;
-            }
-        }
-    )+};
-}
-
 on_postgres!(
     a_segment_closes_only_when_it_is_both_old_and_large,
     segments_do_not_pile_up,

@@ -10,7 +10,7 @@ use futures_util::try_join;
 
 use super::bookmarks::Bookmark;
 use super::claim::LaneClaim;
-use super::survey::{Start, gate_of, survey};
+use super::survey::{Start, gate_of, leave_half_read_keys, survey};
 use crate::engine::rules::claim::{Remainder, Want};
 use crate::engine::rules::flow::{self, Allowance};
 use crate::engine::rules::gate::Gate;
@@ -145,7 +145,8 @@ impl Reading {
         let bookmark = engine.0.bookmarks.get(&gate, now);
         let keyless =
             if gate.flow.is_some() { bookmark.start.keyless.min(want.from) } else { want.from };
-        let survey = survey(db, &gate, most, Start { keyless, ..bookmark.start }, now).await?;
+        let mut survey = survey(db, &gate, most, Start { keyless, ..bookmark.start }, now).await?;
+        leave_half_read_keys(db, &gate, &mut survey).await?;
         let candidates = Plan::new(&gate, &survey).candidates();
         let waiting_since = candidates.iter().map(|entry| entry.since).min().unwrap_or(now);
         let allowance =

@@ -150,6 +150,30 @@ pub async fn read_keys(
     })
 }
 
+/// A write that commits during a survey can put a key's first job into a line that the survey does not
+/// know of, and its second into one that it reads. An ordered flow leaves such keys to the next claim.
+pub async fn leave_half_read_keys(db: &Db, gate: &Gate, survey: &mut Survey) -> Result<()> {
+    let Some(flow) = gate.flow.as_ref().filter(|_| gate.rules().ordered) else { return Ok(()) };
+    let with_jobs = survey.keys.iter().filter(|state| !state.entries.is_empty());
+    let keys = Vec::from_iter(with_jobs.map(|state| state.key));
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let (lanes, cues) = try_join!(db.lanes_of(flow), db.cues_of_keys(&keys))?;
+    let lanes = HashSet::<_>::from_iter(Lane::ids(&lanes));
+    let keyed = cues.iter().map(|cue| cue.line).filter(|line| lanes.contains(&line.lane));
+    let lines = keyed.chain(lanes.iter().copied().map(Line::keyless));
+
+    let read_keyed = survey.keys.iter().flat_map(|state| &state.cues).map(|cue| cue.line);
+    let read_keyless = gate.lanes.iter().map(|lane| Line::keyless(lane.id));
+    let read = HashSet::<_>::from_iter(read_keyed.chain(read_keyless));
+    let unread = lines.filter(|line| !read.contains(line));
+    let half_read = HashSet::<_>::from_iter(unread.map(|line| line.key));
+    survey.keys.retain(|state| !half_read.contains(&state.key));
+    survey.has_more_cues |= !half_read.is_empty();
+    Ok(())
+}
+
 fn share_of_rows(wanted: usize, sharers: usize) -> usize {
     wanted.min(ROWS / sharers.max(1)).max(1)
 }
