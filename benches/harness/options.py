@@ -51,6 +51,7 @@ def attempt_log(trial: Trial) -> Figures:
 
     def burst(is_doubled: bool) -> Figures:
         with trial.start() as system:
+            system.wait_until_ready()
             for index in SECOND_LOG if is_doubled else []:
                 system.sql(f"CREATE INDEX {index}")
             results.append(hookload(system, "burst", system.server.new_key("bench"), **trial.size))
