@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 
 use super::queue::{LaneClaim, Report};
 use super::rules::claim::Want;
@@ -157,6 +158,25 @@ impl Fixture {
     async fn script(&self, sql: &str) {
         let sql = sql.to_owned();
         self.query(|db| async move { db.script(&sql).await }).await;
+    }
+
+    /// Another transaction holds the lock, such as `leases`, for as long as `work` takes.
+    async fn while_locked<T>(&self, lock: &'static str, work: impl Future<Output = T>) -> T {
+        let (locked, is_locked) = oneshot::channel();
+        let (release, is_released) = oneshot::channel();
+        let holding = self.query(move |db| async move {
+            db.script(&format!("LOCK TABLE {lock}")).await?;
+            locked.send(()).unwrap();
+            is_released.await.unwrap();
+            Ok(())
+        });
+        let working = async {
+            is_locked.await.unwrap();
+            let done = work.await;
+            release.send(()).unwrap();
+            done
+        };
+        tokio::join!(holding, working).1
     }
 
     async fn rows_in(&self, rows: &str) -> u64 {

@@ -1,7 +1,5 @@
 //! Writes that commit between two statements of a claim, which only PostgreSQL allows.
 
-use tokio::sync::oneshot;
-
 use super::*;
 use crate::model::destination::{Destination, Kind, Receiver, Target};
 use crate::model::flow::KeyRules;
@@ -58,24 +56,13 @@ async fn keeps_its_order(f: &Fixture, flow_key: Option<&str>, move_first: fn(&mu
 async fn claim_around<T>(f: &Fixture, write: impl Future<Output = T>) -> (Vec<Job>, T) {
     let want = Want { lane: LaneId::of_flow(f.tenant.id, "f"), ..f.want(1) };
     let gated = f.engine.claim(vec![want], LEASE).await.unwrap().gated;
-    let ((locked, is_locked), (release, is_released)) = (oneshot::channel(), oneshot::channel());
-    let lock = f.query(|db| async move {
-        db.script("LOCK TABLE leases").await?;
-        locked.send(()).unwrap();
-        is_released.await.unwrap();
-        Ok(())
+    let claim_and_write = f.while_locked("leases", async {
+        let engine = f.engine.clone();
+        let claim = tokio::spawn(async move { engine.claim_gated(gated, LEASE).await });
+        let waiters = "pg_locks WHERE relation = 'leases'::regclass AND NOT granted";
+        while f.rows_in(waiters).await == 0 {}
+        (claim, write.await)
     });
-    let claim = async {
-        is_locked.await.unwrap();
-        f.engine.claim_gated(gated, LEASE).await.unwrap().remove(0).jobs
-    };
-    let write = async {
-        while f.rows_in("pg_locks WHERE relation = 'leases'::regclass AND NOT granted").await == 0 {
-        }
-        let written = write.await;
-        release.send(()).unwrap();
-        written
-    };
-    let ((), started, written) = tokio::join!(lock, claim, write);
-    (started, written)
+    let (claim, written) = claim_and_write.await;
+    (claim.await.unwrap().unwrap().remove(0).jobs, written)
 }

@@ -1,7 +1,5 @@
 //! On PostgreSQL, delivered and cancelled jobs go with their segment of the history.
 
-use tokio::sync::oneshot;
-
 use super::*;
 use crate::model::attempt_log::AttemptFilter;
 use crate::model::change::BulkAction;
@@ -168,20 +166,11 @@ async fn a_deleted_tenant_waits_for_its_expired_jobs(f: &Fixture) {
 
 async fn a_backup_puts_changes_off_and_holds_up_no_job(f: &Fixture) {
     f.close_segment().await;
-    let ((began, has_begun), (end, has_ended)) = (oneshot::channel(), oneshot::channel());
-    let backup = f.query(|db| async move {
-        db.script("LOCK TABLE history IN ACCESS SHARE MODE").await?;
-        began.send(()).unwrap();
-        has_ended.await.unwrap();
-        Ok(())
-    });
     let meanwhile = async {
-        has_begun.await.unwrap();
         f.tend(EXPIRED, 0).await;
         f.deliver(f.draft(NOW)).await;
-        end.send(()).unwrap();
     };
-    tokio::join!(backup, meanwhile);
+    f.while_locked("history IN ACCESS SHARE MODE", meanwhile).await;
     assert_eq!(f.rows_in("segments WHERE erased_through IS NULL").await, 2);
 
     f.tend(EXPIRED, 0).await;

@@ -192,13 +192,13 @@ async fn endure(blow: Blow) -> Timestamp {
     struck
 }
 
-/// A connection to the primary, which finds the store's tables.
 /// In a run with many jobs, the nodes then close that segment of the history during the fault or soon after.
 async fn age_open_segment(services: &OwnServices) {
     let age = "UPDATE segments SET opened_at = 0 WHERE closed_at IS NULL";
     session(services).await.batch_execute(age).await.unwrap();
 }
 
+/// A connection to the primary, which finds the store's tables.
 async fn session(services: &OwnServices) -> tokio_postgres::Client {
     let connecting = tokio_postgres::connect(&services.postgres.url, tokio_postgres::NoTls);
     let (client, connection) = connecting.await.unwrap();
